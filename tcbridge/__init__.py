@@ -1,0 +1,6 @@
+"""Which genes differ between conditions over time, when, and how."""
+
+import lazy_loader
+
+# The names are listed in __init__.pyi and load on first use, so `import tcbridge` is instant.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

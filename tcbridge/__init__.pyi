@@ -1,0 +1,14 @@
+from . import get as get
+from . import io as io
+from . import pl as pl
+from . import pp as pp
+from . import r as r
+from . import report as report
+from . import studies as studies
+from . import tl as tl
+from ._version import __version__ as __version__
+from .errors import InputError as InputError
+from .errors import MissingDependencyError as MissingDependencyError
+from .errors import TcbridgeError as TcbridgeError
+from .errors import TcbridgeWarning as TcbridgeWarning
+from .io import read as read
