@@ -1,0 +1,124 @@
+"""Pair the rows of a sample sheet with the samples of a matrix."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import cast
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing, warn
+from ._headers import ANY_ID, SAMPLE_ID, folded, means
+from ._sheet import Sheet, with_one_spelling
+
+_ALIGNMENT_FILE = re.compile(
+    r"(?:.*[/\\])?(.+?)(?:[._]?aligned.*|[._]sorted)?\.(?:bam|sam|cram|cel)(?:\.gz)?"
+)
+
+
+def _as_rewritten(name: str) -> str:
+    """Undo what programs do to names: featureCounts gives a file's path, and R turns 0h-a into X0h.a."""
+    name = folded(name)
+    if file := _ALIGNMENT_FILE.fullmatch(name):
+        name = file[1]
+    return re.sub(r"^x(?=\d)", "", re.sub(r"\W", ".", name))
+
+
+_STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str.strip, folded, _as_rewritten)
+
+
+@dataclass(frozen=True)
+class Match:
+    """The sheet's column that names the samples, and the row for each sample, or -1."""
+
+    column: str
+    key: Callable[[str], str]
+    rows: np.ndarray
+
+    @property
+    def found(self) -> np.ndarray:
+        return self.rows >= 0
+
+
+def best_match(names: Sequence[str], sheet: Sheet) -> Match:
+    """Find the column of the sheet, and the strictest way to compare names, that pair the most samples."""
+    # Sample numbers also match a column of row numbers, so a telling header goes first.
+    columns = sorted(sheet.typed, key=lambda name: (not means(name, SAMPLE_ID), _is_unnamed(name)))
+    matches = []
+    for key in _STRICTEST_FIRST:
+        keys = list(map(key, names))
+        if matches and len(set(keys)) < len(set(names)):
+            break
+        for column in columns:
+            row_of = {key(name): row for row, name in enumerate(sheet.typed[column]) if name}
+            matches.append(Match(column, key, np.array([row_of.get(name, -1) for name in keys], dtype=int)))
+        if any(match.found.sum() >= min(len(names), len(sheet.columns)) for match in matches):
+            break
+    best = max(matches, key=lambda match: match.found.sum())
+    if _is_unnamed(best.column) and matches[0].found.any() and means(matches[0].column, SAMPLE_ID):
+        return max((match for match in matches if match.column == columns[0]), key=lambda m: m.found.sum())
+    return best
+
+
+def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched: bool) -> ad.AnnData:
+    """Put the sheet's columns into `obs`, in the order of the samples."""
+    names = adata.obs_names.tolist()
+    match = best_match(names, sheet)
+    listed = sheet.typed[match.column]
+    keys = list(map(match.key, listed))
+    paired = {keys[row] for row in match.rows[match.found]}
+    not_listed = [name for name, found in zip(names, match.found, strict=True) if not found]
+    not_measured = [name or "(no name)" for name, key in zip(listed, keys, strict=True) if key not in paired]
+    if not paired:
+        raise InputError(
+            f"No column of {sheet.source} holds the sample names of {source}, which are {listing(names, 4)}. "
+            f"Its column {match.column!r} has {listing(listed, 4)}. Use the same names in both."
+        )
+    is_name_only = means(match.column, ANY_ID) or _is_unnamed(match.column)
+    columns = sheet.columns.drop(columns=[match.column] if is_name_only else [], errors="ignore")
+    columns = columns.drop(columns=[name for name in columns if _is_row_counter(name, sheet)])
+    columns = with_one_spelling(columns, sheet.source)
+    _require_one_description(columns.drop(columns=match.column, errors="ignore"), keys, paired, sheet.source)
+
+    if not_listed or not_measured:
+        sides = [(not_listed, source), (not_measured, f"{sheet.source}, column {match.column!r}")]
+        mismatch = " ".join(f"Only in {place}: {listing(only)}." for only, place in sides if only)
+        if not drop_unmatched:
+            raise InputError(
+                f"The samples do not match the sheet. {mismatch} Correct the names or remove those samples, "
+                "or keep only the shared ones with drop_unmatched=True."
+            )
+        warn(f"Samples were left out. {mismatch}")
+    if not_listed:
+        if adata.isbacked:
+            raise InputError(f"Samples cannot be left out of {source} while it is backed. Use backed=False.")
+        adata = adata[match.found].copy()
+
+    rows = match.rows[match.found]
+    index = pd.Index([listed[row] for row in rows]) if match.key is _as_rewritten else adata.obs_names
+    obs = adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+    replaced = set(map(folded, columns))
+    kept = cast("pd.DataFrame", obs)[[name for name in obs.columns if folded(str(name)) not in replaced]]
+    adata.obs = pd.concat([kept.set_axis(index), columns.iloc[rows].set_axis(index)], axis=1)
+    return adata
+
+
+def _is_unnamed(header: str) -> bool:
+    return not header or header.startswith("Unnamed: ")
+
+
+def _is_row_counter(header: str, sheet: Sheet) -> bool:
+    return header == "Unnamed: 0" and all(map(str.isdecimal, sheet.typed[header]))
+
+
+def _require_one_description(columns: pd.DataFrame, keys: list[str], paired: set[str], source: str) -> None:
+    distinct = columns.set_axis(range(columns.shape[1]), axis=1).assign(key=keys).drop_duplicates()
+    if repeated := [key for key, count in Counter(distinct["key"]).items() if count > 1 and key in paired]:
+        raise InputError(
+            f"{source} describes the same sample in different ways: {listing(repeated)}. Keep one row for each."
+        )

@@ -1,0 +1,183 @@
+"""An expression table to AnnData: which way round it is, and which columns are not expression."""
+
+from __future__ import annotations
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import Literal
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from ..errors import InputError, listing, warn
+from ._genes import with_distinct_names
+from ._headers import ANY_ID, GENE_ANNOTATION, GENE_ID, SAMPLE_ANNOTATION, SAMPLE_ID, folded, means
+from ._matching import best_match
+from ._numbers import is_missing, is_text, numbers, plain_numbers
+from ._sheet import Sheet, column_values, with_one_spelling
+from ._table import Table
+
+Orientation = Literal["columns", "rows"]
+
+# What HTSeq, STAR and people add to a count table. As genes they would distort the library sizes.
+_TOTALS = frozenset(
+    "__no_feature __ambiguous __too_low_aQual __not_aligned __alignment_not_unique "  # noqa: SIM905
+    "N_unmapped N_multimapping N_noFeature N_ambiguous Total TOTAL total".split()
+)
+_NUMBER = re.compile(r"-?\d+([.,]\d+)?([eE][-+]?\d+)?|NA|")
+_MOST_SAMPLES_UNASKED = 200
+
+
+def to_anndata(
+    table: Table,
+    sheet: Sheet | None,
+    *,
+    samples_in: Orientation | None,
+    annotations: Collection[str],
+    decimal: str | None,
+) -> ad.AnnData:
+    """Split a table into names, annotations and values. The sheet only helps to tell them apart."""
+    source = str(table.path)
+    if not table.n_rows:
+        raise InputError(
+            f"{source} has a header but no values. Check that it is complete. For sequencing studies, GEO keeps "
+            "the counts in a supplementary file: read that, with the series matrix as its sample sheet."
+        )
+    table = _names_first(table)
+    names, body = table.text(0), table.select(columns=range(1, len(table.header)))
+    listed = best_match(body.header, sheet).found if sheet else np.zeros(len(body.header), dtype=bool)
+    samples_in = samples_in or _orientation(table, names, sheet, listed)
+    if samples_in == "rows":
+        listed = np.zeros_like(listed)
+    if not listed.any():
+        _require_header(table)
+
+    is_annotation = _named_annotations(body, samples_in, annotations, sheet) & ~listed
+    values = plain_numbers(body.select(columns=np.flatnonzero(~is_annotation)), decimal)
+    if values is None:
+        is_annotation |= _mostly_text(body) & ~listed
+    measured = body.select(columns=np.flatnonzero(~is_annotation))
+    if not measured.header:
+        raise InputError(
+            f"{source} has no column of numbers: it has {listing(table.header)}. "
+            "Give the expression table first and the sample sheet second."
+        )
+    if values is None:
+        values = numbers(measured, decimal)
+    if np.isinf(values).any():
+        raise InputError(
+            f"{measured.quote(np.isinf(values).argmax())} is infinite, as the log of zero is. "
+            "Give the values before the log was taken, or write NA for a missing value."
+        )
+
+    described = _annotation_frame(body, is_annotation, names)
+    bare = pd.DataFrame(index=pd.Index(measured.header))
+    if samples_in == "columns":
+        obs, var = bare, described
+    else:
+        obs, var, values = with_one_spelling(described, source), bare, np.ascontiguousarray(values.T)
+    _require_sample_names(obs.index.tolist(), source, samples_in)
+    if (is_total := var.index.isin(_TOTALS)).any():
+        warn(f"{source}: {listing(var.index[is_total])} are totals, not genes, and were left out.")
+        var, values = var[~is_total], values[:, ~is_total]
+    if (is_empty := np.isnan(values).all(axis=1)).any():
+        warn(
+            f"{source} has no values for the samples {listing(obs.index[is_empty])}. Check them, or remove them."
+        )
+    return ad.AnnData(values, obs=obs, var=with_distinct_names(var, source))
+
+
+def _names_first(table: Table) -> Table:
+    """Drop a column of row numbers, and bring the names forward if values come before them."""
+    if is_text(table.columns(0, 1).slice(0, 100)).any() or (
+        table.header[0] and means(table.header[0], ANY_ID)
+    ):
+        return table
+    columns = list(range(len(table.header)))
+    named = [at for at in columns if table.header[at] and means(table.header[at], ANY_ID)]
+    if not table.header[0] and len(columns) > 2 and (1 in named or is_text(table.columns(1, 2)).all()):
+        counter = table.text(0)
+        if named[:1] == [1] or counter in (
+            [str(row + first) for row in range(table.n_rows)] for first in (0, 1)
+        ):
+            return table.select(columns=columns[1:])
+    if named:
+        return table.select(columns=[columns.pop(named[0]), *columns])
+    return table
+
+
+def _orientation(table: Table, names: list[str], sheet: Sheet | None, listed: np.ndarray) -> Orientation:
+    corner, n_columns = table.header[0], len(table.header) - 1
+    if sheet is not None:
+        if listed.sum() >= len(sheet.columns) and not means(corner, SAMPLE_ID):
+            return "columns"
+        in_rows = best_match(names, sheet).found.sum()
+        if in_rows != listed.sum():
+            return "rows" if in_rows > listed.sum() else "columns"
+    if means(corner, GENE_ID):
+        return "columns"
+    has_design = any(means(header, SAMPLE_ANNOTATION) for header in table.header[1:])
+    if has_design or (means(corner, SAMPLE_ID) and n_columns >= table.n_rows):
+        return "rows"
+    if means(corner, SAMPLE_ID) or n_columns > max(table.n_rows, _MOST_SAMPLES_UNASKED):
+        raise InputError(
+            f"{table.path} has {table.n_rows} rows and {n_columns} columns, and it is not clear which are the "
+            'samples. Give a sample sheet with their names, or set samples_in="rows" or samples_in="columns".'
+        )
+    return "columns"
+
+
+def _require_header(table: Table) -> None:
+    if not means(table.header[0], ANY_ID) and all(map(_NUMBER.fullmatch, table.header[1:])):
+        raise InputError(
+            f"{table.path} seems to have no header: its first row is {listing(table.header, 4)}. Add a row of "
+            "names on top. If these are the names, head the first column 'gene' or 'sample'."
+        )
+
+
+def _named_annotations(
+    body: Table, samples_in: Orientation, annotations: Collection[str], sheet: Sheet | None
+) -> np.ndarray:
+    headers = list(map(folded, body.header))
+    if unknown := [name for name in annotations if folded(name) not in headers]:
+        raise InputError(
+            f"{body.path} has no column {listing(unknown)}. Choose annotations from {listing(body.header)}."
+        )
+    named = set(map(folded, annotations))
+    if samples_in == "rows" and sheet is not None:
+        named |= set(map(folded, sheet.columns))
+    usual = GENE_ANNOTATION if samples_in == "columns" else SAMPLE_ANNOTATION
+    return np.array([header in named or means(header, usual) for header in headers], dtype=bool)
+
+
+def _mostly_text(body: Table) -> np.ndarray:
+    """Mark the columns of text. A few words among numbers are mistakes, and are reported as such."""
+    shape = (len(body.header), body.n_rows)
+    n_text = is_text(body.cells).reshape(shape).sum(axis=1)
+    return 2 * n_text > (~is_missing(body.cells)).reshape(shape).sum(axis=1)
+
+
+def _annotation_frame(body: Table, is_annotation: np.ndarray, names: list[str]) -> pd.DataFrame:
+    columns: dict[str, np.ndarray] = {}
+    for at in np.flatnonzero(is_annotation):
+        header = body.header[at] or "Unnamed"
+        while header in columns:
+            header += "_"
+        try:
+            columns[header] = column_values(body.select(columns=[at]), None)
+        except InputError:  # "1,234" may list two identifiers; nothing is lost by keeping it as typed
+            columns[header] = np.array(body.text(at), dtype=object)
+    return pd.DataFrame(columns, index=pd.Index(names))
+
+
+def _require_sample_names(names: list[str], source: str, samples_in: Orientation) -> None:
+    if "" in names:
+        at = names.index("")
+        place = f"after {names[at - 1]!r}" if at else "that comes first"
+        raise InputError(f"{source}: the {samples_in[:-1]} {place} has no sample name. Name it or remove it.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(
+            f"{source} has several {samples_in} for the samples {listing(repeated)}. Give each its own name."
+        )
