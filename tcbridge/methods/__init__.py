@@ -1,0 +1,1 @@
+"""One file per method: an Expression and a Design in, a Result out."""

@@ -1,0 +1,5 @@
+"""Plots. Each takes `ax=`, returns Axes and never calls `show`."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

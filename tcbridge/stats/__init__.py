@@ -1,0 +1,1 @@
+"""Numerical building blocks. Arrays only; genes run along the last axis."""

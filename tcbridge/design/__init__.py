@@ -1,0 +1,8 @@
+"""Times, conditions, subjects and covariates, validated once."""
+
+from .columns import find_column
+from .layout import BASELINE, Design
+from .parse import parse_design
+from .times import parse_times
+
+__all__ = ["BASELINE", "Design", "find_column", "parse_design", "parse_times"]

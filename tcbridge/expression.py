@@ -1,0 +1,256 @@
+"""From a user's matrix to log expression, one row per observation of the design."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Literal, get_args
+
+import numpy as np
+from scipy import sparse
+
+from .design import Design
+from .errors import InputError, listing, require_choice, warn
+from .stats import counts as count_stats
+from .stats.linear_model import Model
+from .stats.typing import Bools, Floats
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+Values = Literal["auto", "log", "counts", "linear"]
+
+MAX_VALUES = 1_000_000_000
+_LARGEST_LOG = 100
+_SKEW_OF_LOGS = 2.5
+
+
+@dataclass(frozen=True)
+class Expression:
+    """Log2 expression. Arrays are (observations, genes), with NaN for a missing value.
+
+    Attributes
+    ----------
+    kind
+        What the input was: "log", "counts" or "linear".
+    informative
+        Genes fit to learn priors from. Low counts are scored, but teach nothing.
+    weights
+        The user's precision weights, if any.
+    counts, library
+        For counts: the pooled counts, and each observation's TMM-normalised library size.
+    """
+
+    values: Floats
+    kind: str
+    informative: Bools
+    gene_names: np.ndarray
+    weights: Floats | None = None
+    counts: Floats | None = None
+    library: Floats | None = None
+
+    @property
+    def n_genes(self) -> int:
+        return self.values.shape[1]
+
+    @cached_property
+    def mean(self) -> Floats:
+        """Each gene's mean over its observed values."""
+        mean = self.values.mean(axis=0)
+        return np.nanmean(self.values, axis=0) if np.isnan(mean).any() else mean
+
+    def untestable(self) -> dict[str, Bools]:
+        """The genes that no method can test, by reason."""
+        span = np.fmax.reduce(self.values, axis=0) - np.fmin.reduce(self.values, axis=0)
+        reasons = {"constant": span <= 1e-12, "all missing": np.isnan(span)}
+        if self.counts is not None:
+            reasons["no counts"] = np.fmax.reduce(self.counts, axis=0) == 0
+        return reasons
+
+    def of_genes(self, genes: Bools | np.ndarray) -> Expression:
+        """The same for some genes, chosen by a mask or by indices."""
+        index = np.flatnonzero(genes) if genes.dtype == bool else genes
+        arrays = {
+            name: getattr(self, name) for name in ("values", "informative", "gene_names", "weights", "counts")
+        }
+        return replace(
+            self, **{name: array.take(index, axis=-1) for name, array in arrays.items() if array is not None}
+        )
+
+    def precision(self, model: Model) -> Floats | None:
+        """Weights for fitting `model`: voom's for counts, times the user's. None if there are neither."""
+        if self.library is None:
+            return self.weights
+        voom = count_stats.voom_weights(self.values, self.library, model, self.informative)
+        return voom if self.weights is None else voom * self.weights
+
+
+def prepare_expression(
+    adata: AnnData, design: Design, *, values: Values = "auto", layer: str | None = None, weights: Any = None
+) -> Expression:
+    """Check the matrix, pool technical replicates and bring it to the log2 scale."""
+    require_choice("values", values, get_args(Values))
+    if adata.n_vars == 0:
+        raise InputError("There are no genes. Check the file, or the subset that was taken.")
+    if len(design) * adata.n_vars > MAX_VALUES:
+        raise InputError(
+            f"{len(design):,} samples × {adata.n_vars:,} genes is beyond the limit of {MAX_VALUES:,} values. "
+            "If the rows are cells, sum them per sample with tc.pp.pseudobulk."
+        )
+    matrix = _load(adata, layer)
+    kind = _kind(matrix, values, adata, design)
+    gene_names = np.asarray(adata.var_names)
+    if kind == "counts":
+        counts = _pool(matrix, design, average=False)
+        logs, informative, library = _normalise_counts(counts, design)
+        expression = Expression(logs, kind, informative, gene_names, counts=counts, library=library)
+    elif kind == "linear":
+        expression = _log_linear(matrix, design, gene_names)
+    else:
+        expression = Expression(
+            _pool(matrix, design, average=True), kind, np.ones(adata.n_vars, dtype=bool), gene_names
+        )
+    return expression if weights is None else _with_weights(expression, _load_weights(adata, weights), design)
+
+
+def _load(adata: AnnData, layer: str | None) -> Any:
+    """X or a layer in memory: a float64 array, or CSR if it is sparse."""
+    if layer is not None and layer not in adata.layers:
+        names = listing(name for name in adata.layers if name is not None) or "none"
+        raise InputError(f"layer={layer!r} does not exist. The layers are: {names}. Pass None to use X.")
+    matrix = adata.X if layer is None else adata.layers[layer]
+    if matrix is None:
+        raise InputError("adata.X is empty. Name the layer that holds the expression values.")
+    for loader in ("compute", "to_memory"):  # Dask, and sparse data on disk
+        if hasattr(matrix, loader):
+            matrix = getattr(matrix, loader)()
+    if sparse.issparse(matrix):
+        return sparse.csr_array(matrix, dtype=float)
+    try:
+        return np.asarray(matrix, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(
+            f"The expression matrix holds text ({error}). Replace it with a number, or with NaN if it is missing."
+        ) from None
+
+
+def _kind(matrix: Any, values: Values, adata: AnnData, design: Design) -> str:
+    """Say what the numbers are, refusing those that cannot be what `values` claims."""
+    if (design.row_observation < 0).any():
+        matrix = matrix[design.row_observation >= 0]
+    numbers = matrix.data if sparse.issparse(matrix) else matrix.ravel(order="K")
+    lowest, highest = np.fmin.reduce(numbers, initial=np.inf), np.fmax.reduce(numbers, initial=-np.inf)
+    if lowest > highest:
+        raise InputError("The expression matrix holds no values. Check the file, or name another layer.")
+    if np.isinf([lowest, highest]).any():
+        genes = adata.var_names[(abs(matrix) == np.inf).sum(axis=0) > 0]
+        raise InputError(
+            f"The genes {listing(genes)} have infinite values, often the log of zero. "
+            "Pass the values before the log, or replace infinities with NaN."
+        )
+    if values in ("counts", "linear") and lowest < 0:
+        raise InputError(
+            f"values={values!r} cannot be negative, but the smallest is {lowest:g}. "
+            "Pass values='log' if these are logs; otherwise set negative values to NaN."
+        )
+    if values == "log" and highest > _LARGEST_LOG:
+        warn(
+            f"values='log', but the largest value is {highest:g}. If these are not logs, pass 'counts' or 'linear'."
+        )
+    if values != "auto":
+        return values
+    # A look at the first values spares most log data the full scan.
+    if lowest >= 0 and not any(np.any(part > np.floor(part)) for part in (numbers[:256], numbers)):
+        return "counts"
+    if highest > _LARGEST_LOG or (lowest >= 0 and _skewness(numbers) > _SKEW_OF_LOGS):
+        raise InputError(
+            f"The values run from {lowest:g} to {highest:g} and look like neither logs nor whole counts. Say what "
+            "they are: values='linear' for intensities, TPM or FPKM, values='counts' for estimated counts, or values='log'."
+        )
+    return "log"
+
+
+def _skewness(numbers: Floats) -> float:
+    """Of the positive values, since zeros make logged data skewed too."""
+    positive = numbers[numbers > 0]
+    positive -= positive.mean()
+    squares = positive * positive
+    return float(squares @ positive / len(positive) / (squares.mean() ** 1.5 or 1))
+
+
+def _pool(matrix: Any, design: Design, *, average: bool) -> Floats:
+    """One row per observation: the sum or the mean of its rows, passing over missing values."""
+    rows = np.flatnonzero(design.row_observation >= 0)
+    observation = design.row_observation[rows]
+    if len(rows) == len(design):
+        ordered = matrix[rows[np.argsort(observation)]]
+        return ordered.toarray() if sparse.issparse(ordered) else np.ascontiguousarray(ordered)
+    members = sparse.csr_array(
+        (np.ones(len(rows)), (observation, rows)), shape=(len(design), matrix.shape[0])
+    )
+    size = np.bincount(observation)[:, None]
+    if sparse.issparse(matrix):
+        total, absent = (
+            (members @ sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)).toarray()
+            for data in (np.nan_to_num(matrix.data), np.isnan(matrix.data))
+        )
+    else:
+        total, absent = members @ np.nan_to_num(matrix), members @ np.isnan(matrix)
+    present = np.where(absent < size, size - absent, np.nan)
+    return total / present if average else total * (size / present)
+
+
+def _normalise_counts(counts: Floats, design: Design) -> tuple[Floats, Bools, Floats]:
+    def require_counts(library: Floats) -> None:
+        if not library.all():
+            empty = [name for name, total in zip(design.names, library, strict=True) if total == 0]
+            raise InputError(
+                f"The samples {listing(empty)} have no counts in any expressed gene. Remove them."
+            )
+
+    require_counts(np.nansum(counts, axis=1))
+    sizes = design.cell_sizes
+    informative = count_stats.well_expressed(counts, max(2, int(sizes[sizes > 0].min())))
+    expressed = counts.compress(informative, axis=1)
+    require_counts(np.nansum(expressed, axis=1))
+    library = np.nansum(expressed, axis=1) * count_stats.tmm_factors(expressed)
+    return count_stats.log_cpm(counts, library, ~informative), informative, library
+
+
+def _log_linear(matrix: Any, design: Design, gene_names: np.ndarray) -> Expression:
+    """log2(x), or log2(x + 1) if a gene that varies reaches zero."""
+    matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
+    used = matrix[design.row_observation >= 0]
+    zeros, silent = np.count_nonzero(used == 0, axis=0), np.fmax.reduce(used, axis=0) == 0
+    offset = np.where(silent, 1, float(zeros[~silent].any()))
+    with np.errstate(divide="ignore", invalid="ignore"):  # rows that are left out may hold anything
+        logs = np.log2(matrix + offset)
+    return Expression(_pool(logs, design, average=True), "linear", zeros <= len(used) / 2, gene_names)
+
+
+def _load_weights(adata: AnnData, weights: Any) -> Floats:
+    """A layer, a column of obs or an array, as one weight per value."""
+    if isinstance(weights, str):
+        if weights not in adata.layers and weights not in adata.obs:
+            raise InputError(
+                f"weights={weights!r} is neither a layer nor a column of obs. Name one, or pass an array."
+            )
+        weights = _load(adata, weights) if weights in adata.layers else adata.obs[weights]
+    array = weights.toarray() if sparse.issparse(weights) else np.asarray(weights, dtype=float)
+    if array.shape not in (adata.shape, (adata.n_obs,)):
+        raise InputError(
+            f"weights has shape {array.shape}. Give one per sample, or samples × genes: {adata.shape}."
+        )
+    if (array < 0).any() or np.isinf(array).any():
+        raise InputError("weights must be finite and not negative. Use 0 to leave a value out.")
+    return np.broadcast_to(array.reshape(adata.n_obs, -1), adata.shape)
+
+
+def _with_weights(expression: Expression, weights: Floats, design: Design) -> Expression:
+    if np.count_nonzero(design.row_observation >= 0) > len(design):
+        raise InputError(
+            "weights cannot be used while several rows share a subject, condition and time. "
+            "Merge those rows first, and give one weight for each merged sample."
+        )
+    ordered = np.nan_to_num(_pool(weights, design, average=True))
+    return replace(expression, values=np.where(ordered > 0, expression.values, np.nan), weights=ordered)

@@ -1,0 +1,5 @@
+from .tables import design as design
+from .tables import effects as effects
+from .tables import expression as expression
+from .tables import patterns as patterns
+from .tables import results as results

@@ -1,0 +1,113 @@
+"""Stored results as tables."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..design import BASELINE
+from ..errors import InputError, listing
+from ..stats.typing import Ints
+from ..tl.runner import prepare
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+
+def results(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """The result table, indexed by gene, best gene first and untested genes last.
+
+    `key` may be left out when `adata` holds one result, or one from `temporal_de`.
+    """
+    table = store.read_table(adata, store.resolve_key(adata, key))
+    # Genes with gaps have fewer degrees of freedom, so p-values compare better than scores.
+    ranks = [table.index.to_numpy(dtype=str), -table["score"].to_numpy()]
+    return table.iloc[np.lexsort([*ranks, table["pvalue"].to_numpy()] if "pvalue" in table else ranks)]
+
+
+def design(adata: AnnData, key: str | None = None) -> str:
+    """The design as the run understood it, in a few plain lines."""
+    return str(adata.uns[store.resolve_key(adata, key)]["design"]["description"])
+
+
+def gene_positions(adata: AnnData, genes: Sequence[str] | str | None) -> Ints:
+    """The columns of `adata` that hold `genes`, in their order; all of them for None."""
+    if genes is None:
+        return np.arange(adata.n_vars)
+    wanted = pd.Index([genes] if isinstance(genes, str) else list(genes))
+    positions, missing = adata.var_names.get_indexer_non_unique(wanted)
+    if len(missing):
+        raise InputError(
+            f"The genes {listing(wanted[missing])} are not in adata.var_names. Check their spelling."
+        )
+    return positions
+
+
+def effects(
+    adata: AnnData, key: str | None = None, *, genes: Sequence[str] | str | None = None
+) -> pd.DataFrame:
+    """The log2 fold-change curves of `temporal_de` with their 95% bands.
+
+    Returns
+    -------
+    A long table of `gene`, `group`, `time`, `lfc`, `lower` and `upper`. The figures are NaN where a gene's
+    data cannot estimate them. One series has the group `all`, and its changes are from the first time.
+    """
+    key, positions = store.resolve_key(adata, key), gene_positions(adata, genes)
+    curves = {
+        name: store.read_array(adata, key, name)[positions].ravel() for name in ("lfc", "lower", "upper")
+    }
+    axes = adata.uns[key]["effects"]
+    levels = {"gene": adata.var_names[positions], "group": list(axes["groups"]), "time": axes["times"]}
+    return _long(levels, curves)
+
+
+def patterns(adata: AnnData, key: str | None = None) -> pd.DataFrame:
+    """When and how each gene differs in each group, from `temporal_de`.
+
+    Returns
+    -------
+    A long table of `gene`, `group`, `peak_lfc`, `peak_time`, `onset`, `pattern` and `direction`.
+    """
+    key = store.resolve_key(adata, key)
+    names = ("peak_lfc", "peak_time", "onset", "pattern", "direction")
+    columns = {name: store.read_array(adata, key, name).ravel() for name in names}
+    axes = adata.uns[key]["effects"]
+    for name in ("pattern", "direction"):
+        columns[name] = pd.Categorical.from_codes(
+            np.nan_to_num(columns[name], nan=-1).astype(int), list(axes[f"{name}s"])
+        )
+    return _long({"gene": adata.var_names, "group": list(axes["groups"])}, columns)
+
+
+def _long(levels: dict[str, Sequence], columns: dict[str, np.ndarray]) -> pd.DataFrame:
+    return pd.DataFrame(
+        columns, index=pd.MultiIndex.from_product(list(levels.values()), names=list(levels))
+    ).reset_index()
+
+
+def expression(adata: AnnData, key: str | None = None) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """The values as a run modelled them: normalised, on the log2 scale, technical replicates pooled.
+
+    Returns
+    -------
+    A samples × genes frame, and the `condition`, `time` and `subject` code of its rows. Counts are
+    normalised over the genes that `adata` now holds.
+    """
+    params = adata.uns[store.resolve_key(adata, key)]["params"]
+    prepared, layout = prepare(adata, {name: value for name, value in params.items() if name != "weights"})
+    labels = [*layout.conditions, *([] if layout.baseline is None else [layout.baseline])]
+    codes = np.where(layout.condition == BASELINE, len(layout.conditions), layout.condition)
+    index = pd.Index(layout.names, name="sample")
+    samples = {
+        "condition": pd.Categorical.from_codes(codes, labels),
+        "time": layout.time,
+        "subject": layout.subject,
+    }
+    return pd.DataFrame(prepared.values, index=index, columns=adata.var_names), pd.DataFrame(
+        samples, index=index
+    )

@@ -1,0 +1,55 @@
+"""The methods, as the command line, the comparison and the cross-check see them. Imports nothing heavy."""
+
+from __future__ import annotations
+
+import pkgutil
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from .errors import require_choice
+
+DEFAULT_METHOD = "temporal_de"
+
+
+@dataclass(frozen=True)
+class MethodInfo:
+    """One method. `r_function` names its counterpart in `tc.r`, if it has one."""
+
+    name: str
+    title: str
+    citation: str
+    r_function: str | None = None
+    has_pvalue: bool = True
+
+    @property
+    def function(self) -> Callable[..., Any]:
+        """The function in `tc.tl`."""
+        return pkgutil.resolve_name(f"tcbridge.tl:{self.name}")
+
+
+METHODS = {
+    info.name: info
+    for info in (
+        MethodInfo("temporal_de", "a test against a learned mixture of temporal shapes", "tcbridge"),
+        MethodInfo("betr", "Bayesian estimation of temporal regulation (BETR)", "Aryee et al. 2009", "betr"),
+        MethodInfo(
+            "pca_de", "the Mahalanobis distance of PCA scores", "Jonnalagadda and Srinivasan 2008", "pca_de"
+        ),
+        MethodInfo("moderated_f", "the moderated F test", "Smyth 2004", "limma"),
+        MethodInfo(
+            "mb",
+            "the multivariate empirical Bayes statistic",
+            "Tai and Speed 2006",
+            "timecourse",
+            has_pvalue=False,
+        ),
+        MethodInfo("edge", "the spline test of EDGE", "Storey et al. 2005"),
+    )
+}
+
+
+def method_info(name: str) -> MethodInfo:
+    """Look a method up, or list the ones that exist."""
+    require_choice("method", name, METHODS)
+    return METHODS[name]

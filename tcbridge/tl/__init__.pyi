@@ -1,0 +1,1 @@
+from ._moderated_f import moderated_f as moderated_f

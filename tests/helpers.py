@@ -1,0 +1,30 @@
+"""Small studies for tests."""
+
+import itertools
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+
+def sheet(conditions=("control", "treated"), times=(0, 2, 6, 12), replicates=3):
+    """A sample table of subjects followed over time."""
+    rows = [
+        (condition, time, f"{condition}{subject}")
+        for condition, subject, time in itertools.product(conditions, range(replicates), times)
+    ]
+    return pd.DataFrame(rows, columns=["condition", "time", "replicate"]).rename(index="s{}".format)
+
+
+def study(obs=None, n_genes=300, n_changed=30, seed=0, matrix=None):
+    """Gaussian logs in which the first genes are 1.5 higher in `treated`, or the given matrix."""
+    obs = sheet() if obs is None else obs
+    if matrix is None:
+        rng = np.random.default_rng(seed)
+        spread = 0.35 * np.sqrt(6 / rng.chisquare(6, n_genes))
+        matrix = rng.normal(8, 1.5, n_genes) + spread * rng.normal(size=(len(obs), n_genes))
+        if "condition" in obs:
+            matrix[(obs["condition"] == "treated").to_numpy(), :n_changed] += 1.5
+    return ad.AnnData(
+        matrix, obs=obs.copy(), var=pd.DataFrame(index=[f"g{i}" for i in range(matrix.shape[1])])
+    )
