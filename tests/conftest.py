@@ -34,3 +34,16 @@ def dataset(data_dir):
         return adata
 
     return load
+
+
+def pytest_runtest_setup(item):
+    """Skip a test marked `r` without R or the packages that the marker names, unless R is required."""
+    import tcbridge as tc
+
+    for marker in item.iter_markers("r"):
+        try:
+            tc.r.versions("limma", *marker.args)
+        except tc.MissingDependencyError as error:
+            if os.environ.get("TCBRIDGE_REQUIRE_R"):
+                pytest.fail(f"TCBRIDGE_REQUIRE_R is set. {error}", pytrace=False)
+            pytest.skip(str(error))

@@ -1,0 +1,9 @@
+from ._linear_models import edger as edger
+from ._linear_models import limma as limma
+from .errors import RError as RError
+from .errors import RNotFoundError as RNotFoundError
+from .errors import RPackageNotFoundError as RPackageNotFoundError
+from .errors import Rpy2NotFoundError as Rpy2NotFoundError
+from .errors import RWarning as RWarning
+from .session import available as available
+from .session import versions as versions

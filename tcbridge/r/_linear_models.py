@@ -1,0 +1,219 @@
+"""limma and edgeR, through scripts/linear_models.R."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..design import BASELINE, Design
+from ..errors import InputError
+from ..expression import Expression, Values
+from ..methods.mean_model import curve_model, per_time_model, require_testable
+from ..methods.result import Result
+from ..stats.linear_model import Model
+from ..stats.splines import natural_spline_basis
+from ..stats.typing import Bools, Floats, Ints
+from ..tl.runner import documents_shared_options, run
+from . import session
+from .provenance import as_result
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from numpy.typing import ArrayLike
+
+
+@documents_shared_options
+def limma(
+    adata: AnnData,
+    *,
+    time_key: str = "time",
+    condition_key: str | None = "condition",
+    replicate_key: str | None = "replicate",
+    reference: str | None = None,
+    groups: Sequence[str] | None = None,
+    trend: bool = False,
+    covariates: Sequence[str] | None = None,
+    weights: str | ArrayLike | None = None,
+    spline_df: int | None = None,
+    per_time: bool = False,
+    duplicate_correlation: bool = True,
+    filter_counts: bool = True,
+    values: Values = "auto",
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Run Bioconductor's limma: `lmFit` and `eBayes`, after edgeR's TMM and `voom` for counts.
+
+    Parameters
+    ----------
+    {shared}
+    trend
+        Let the prior variance depend on mean expression.
+    covariates
+        Columns of `obs` to allow for, such as batch or sex.
+    weights
+        Precision weights: a layer, a column of `obs`, or an array of either shape.
+    spline_df
+        Fit each condition an intercept and `ns(time, df=spline_df)`, in place of a mean at each time.
+    per_time
+        Combine each time's moderated t-test by Simes' rule, in place of the F-test.
+    duplicate_correlation
+        Where a replicate label repeats, block on it: by `duplicateCorrelation`, or `voomLmFit` for counts.
+    filter_counts
+        Test only the genes that `filterByExpr` keeps. `False` scores every gene.
+
+    Returns
+    -------
+    `varm["r_limma"]` with `score` (F, or -log10 p for `per_time`), `pvalue`, `qvalue` and `status`.
+    `uns["r_limma"]["r"]` says what ran, with versions.
+    """
+    return run("r_limma", _limma, locals())
+
+
+@documents_shared_options
+def edger(
+    adata: AnnData,
+    *,
+    time_key: str = "time",
+    condition_key: str | None = "condition",
+    replicate_key: str | None = "replicate",
+    reference: str | None = None,
+    groups: Sequence[str] | None = None,
+    covariates: Sequence[str] | None = None,
+    spline_df: int | None = None,
+    filter_counts: bool = True,
+    values: Values = "auto",
+    layer: str | None = None,
+    key_added: str | None = None,
+    copy: bool = False,
+) -> AnnData | None:
+    """Run edgeR's quasi-likelihood F-test on counts.
+
+    Subjects that are each seen in several conditions become fixed blocks. edgeR cannot allow for subjects
+    within one condition; the stored design says so when there are any.
+
+    Parameters
+    ----------
+    {shared}
+    covariates, spline_df, filter_counts
+        As in `limma`.
+
+    Returns
+    -------
+    `varm["r_edger"]` with `score` (F), `pvalue`, `qvalue` and `status`. `uns["r_edger"]["r"]` says what ran.
+    """
+    return run("r_edger", _edger, locals())
+
+
+def _limma(
+    expression: Expression,
+    design: Design,
+    *,
+    trend: bool,
+    spline_df: int | None,
+    per_time: bool,
+    duplicate_correlation: bool,
+    filter_counts: bool,
+) -> Result:
+    if per_time and spline_df is not None:
+        raise InputError("per_time tests the mean at each time, which a spline lacks. Use one of the two.")
+    model, is_counts = _model(design, spline_df), expression.counts is not None
+    blocked = duplicate_correlation and design.subject.max() + 1 < len(design)
+    versions = session.versions("limma", *["edgeR"] * is_counts, *["statmod"] * bool(blocked))
+    values, usable = _usable_values(expression)
+    answer = session.call(
+        "run_limma",
+        values=values.T,
+        is_counts=is_counts,
+        group=cell_codes(design) if is_counts and filter_counts else None,
+        nuisance=model.nuisance,
+        effects=model.effects,
+        weights=None if expression.weights is None else expression.weights[:, usable].T,
+        block=design.subject if blocked else None,
+        trend=bool(trend),
+        per_time=bool(per_time),
+    )
+    if is_counts:
+        steps = [*_count_steps(filter_counts), "voomLmFit with blocks" if blocked else "voom, lmFit"]
+    else:
+        steps = ["duplicateCorrelation, lmFit" if blocked else "lmFit"]
+    steps.append("eBayes with a trend" if trend else "eBayes")
+    test = "t-tests combined by Simes' rule" if per_time else "F-test"
+    return _result(answer, usable, f"{', '.join(steps)}; {test}{_curves(spline_df)}", versions, [])
+
+
+def _edger(expression: Expression, design: Design, *, spline_df: int | None, filter_counts: bool) -> Result:
+    if expression.counts is None:
+        raise InputError(f"edgeR needs counts, but these are {expression.kind} values. Use tc.r.limma.")
+    model, notes = _model(design, spline_df), []
+    subjects = design.subject[:, None] == np.arange(design.subject.max() + 1)
+    if all(len(set(design.condition[seen]) - {BASELINE}) > 1 for seen in subjects.T) or (
+        design.is_single_series and subjects.sum(axis=0).min() > 1
+    ):
+        model = Model(np.hstack([subjects, model.nuisance]), model.effects)
+        notes.append("Subjects are fixed blocks.")
+    elif subjects.shape[1] < len(design):
+        notes.append("edgeR cannot allow for these subjects, so it takes the samples as independent.")
+    versions = session.versions("edgeR", "limma")
+    values, usable = _usable_values(expression)
+    answer = session.call(
+        "run_edger",
+        values=values.T,
+        group=cell_codes(design) if filter_counts else None,
+        nuisance=model.nuisance,
+        effects=model.effects,
+    )
+    steps = ", ".join([*_count_steps(filter_counts), "estimateDisp, glmQLFit, glmQLFTest"])
+    return _result(answer, usable, steps + _curves(spline_df), versions, notes)
+
+
+def cell_codes(design: Design) -> Ints:
+    """Each observation's combination of condition and time, as `filterByExpr` takes its groups."""
+    return design.condition * len(design.times) + design.time_index
+
+
+def _model(design: Design, spline_df: int | None) -> Model:
+    if spline_df is None:
+        model = per_time_model(design).model
+    elif spline_df in range(1, len(design.times)):
+        basis = natural_spline_basis(design.times, int(spline_df) + 1, knots_from=design.time)
+        columns = basis[design.time_index]
+        model = curve_model(design, columns, columns, design.times, basis).model
+    else:
+        raise InputError(
+            f"spline_df={spline_df!r} does not suit {len(design.times)} times. "
+            f"Use a whole number from 1 to {len(design.times) - 1}."
+        )
+    require_testable(model, design)
+    # One series is compared with its first time, which the intercept stands for.
+    return Model(model.nuisance, model.effects[:, 1:]) if design.is_single_series else model
+
+
+def _usable_values(expression: Expression) -> tuple[Floats, Bools]:
+    """Logs, or the raw counts of the genes without gaps, since edgeR takes no others."""
+    if expression.counts is None:
+        return expression.values, np.ones(expression.n_genes, dtype=bool)
+    complete = ~np.isnan(expression.values).any(axis=0)
+    if not complete.any():
+        raise InputError("Every gene has a missing count, and edgeR allows none. Use tc.tl.moderated_f.")
+    return expression.counts[:, complete], complete
+
+
+def _count_steps(filter_counts: bool) -> list[str]:
+    return ["filterByExpr", "calcNormFactors"] if filter_counts else ["calcNormFactors"]
+
+
+def _curves(spline_df: int | None) -> str:
+    return "" if spline_df is None else f" on natural splines with {spline_df} degrees of freedom"
+
+
+def _result(
+    answer: dict[str, Any], usable: Bools, ran: str, versions: dict[str, str], notes: list[str]
+) -> Result:
+    scored = usable.copy()
+    scored[usable] = answer["keep"]
+    untested = {"low counts": ~scored, "missing values": ~usable}
+    return as_result(answer, scored, ran, versions, untested=untested, notes=notes)
