@@ -1,1 +1,3 @@
+from ._betr import betr as betr
+from ._mb import mb as mb
 from ._moderated_f import moderated_f as moderated_f

@@ -1,0 +1,141 @@
+"""Bayesian estimation of temporal regulation (Aryee et al. 2009)."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from numbers import Real
+from typing import get_args
+
+import numpy as np
+from scipy import special
+
+from ..design import Design
+from ..errors import InputError, require_choice
+from ..expression import Expression
+from ..stats import batched
+from ..stats.linear_model import Model
+from ..stats.matrix_shrinkage import MatrixPrior, fit_matrix_prior, per_degree
+from ..stats.storey import storey_qvalues
+from ..stats.typing import Bools, Floats, Ints
+from .betr_errors import Covariance, error_covariance
+from .betr_pvalues import START_SHARE, calibrated_pvalues, strongest
+from .mean_model import per_time_model
+from .profiles import (
+    Differences,
+    condition_profiles,
+    profile_notes,
+    require_one_comparison,
+    untested_profiles,
+)
+from .result import Result
+
+_MAX_ITERATIONS = 100
+
+
+@dataclass(frozen=True)
+class _Estimate:
+    """Where the iteration stopped: the share p of changed genes, and the prior of their Σ_D."""
+
+    share: float
+    prior: MatrixPrior
+    iterations: int
+    stopped: str
+
+
+def betr(
+    expression: Expression,
+    design: Design,
+    *,
+    alpha: float = 0.05,
+    covariance: Covariance = "compound",
+    two_color: bool = False,
+) -> Result:
+    require_choice("covariance", covariance, get_args(Covariance))
+    if not (isinstance(alpha, Real) and 0 < alpha < 1):
+        raise InputError(f"alpha={alpha!r} is not a probability. Use a number between 0 and 1, such as 0.05.")
+    if two_color and expression.kind == "counts":
+        raise InputError(
+            "two_color=True is for ratios, but the values are counts. Pass two_color=False, or values='log' "
+            "if they are log ratios."
+        )
+    require_one_comparison("betr", design)
+    model = per_time_model(design).model
+    against_zero = two_color and design.is_single_series
+    if against_zero:
+        model = Model(model.nuisance[:, :0], np.eye(len(design.times))[design.time_index])
+    weights = expression.precision(model)
+    profiles = condition_profiles(expression.values, design, weights)
+    errors = error_covariance(profiles, covariance, expression.informative)
+    differences = Differences(profiles.mean, errors * profiles.overlap(), profiles.seen)
+    if design.is_single_series and not against_zero:
+        differences = differences.from_first_time()
+    untested = untested_profiles(expression.values, design, profiles, differences)
+    tested = ~untested["too few values"]
+    use = tested & expression.informative if (tested & expression.informative).any() else tested
+
+    estimate = _iterate(differences, use, alpha)
+    log_odds = special.logit(estimate.share) + _log_bayes_factor(differences, estimate.prior)
+    log_odds[~tested] = np.nan
+    pvalues, notes = calibrated_pvalues(expression, design, model, weights, use)
+    if against_zero:
+        notes.append("Two colours: the mean log ratio is tested against zero at every time.")
+    return Result(
+        {
+            "score": log_odds,
+            "pvalue": pvalues,
+            "probability": special.expit(log_odds),
+            "qvalue_published": storey_qvalues(special.expit(-log_odds)),
+        },
+        untested=untested,
+        fitted={
+            "iterations": estimate.iterations,
+            "stopped": estimate.stopped,
+            "p": estimate.share,
+            "nu": estimate.prior.df,
+            "Lambda": estimate.prior.scale,
+        },
+        notes=profile_notes(design, profiles) + notes,
+    )
+
+
+def _iterate(differences: Differences, use: Bools, alpha: float) -> _Estimate:
+    """Learn the prior from the selected genes and select again, until a selection recurs."""
+    n_genes, distance = np.count_nonzero(use), differences.distance
+    selected = strongest(distance / np.maximum(differences.seen.sum(axis=0), 1), use)
+    share, history = START_SHARE, [selected.tobytes()]
+    while True:
+        prior = _effect_prior(differences, selected)
+        needed = -special.logit(alpha) - special.logit(share)
+        # The log Bayes factor is at most half the distance, which rules most genes out.
+        candidates = np.flatnonzero(use & (distance / 2 > needed))
+        selected = candidates[_log_bayes_factor(differences.of_genes(candidates), prior) > needed]
+        key = selected.tobytes()
+        endings = {
+            "empty selection": len(selected) == 0,
+            "converged": key == history[-1],
+            "cycle": key in history,
+            "iteration limit": len(history) == _MAX_ITERATIONS,
+        }
+        if any(endings.values()):
+            return _Estimate(share, prior, len(history), max(endings, key=endings.__getitem__))
+        share = min(len(selected), n_genes - 0.5) / n_genes
+        history.append(key)
+
+
+def _effect_prior(differences: Differences, genes: Ints) -> MatrixPrior:
+    """The prior of Σ_D, from each selected gene's YYᵀ on one degree of freedom."""
+    values = differences.values[:, genes]
+    df = batched.of_genes(differences.seen, genes).astype(float)
+    n_seen = np.broadcast_to(df, values.shape).sum(axis=1)
+    return fit_matrix_prior(values**2, df, per_degree(values @ values.T, n_seen))
+
+
+def _log_bayes_factor(differences: Differences, prior: MatrixPrior) -> Floats:
+    """log N(Y; 0, V + Σ_D) − log N(Y; 0, V), with Σ_D = (YYᵀ + νΛ)/(1 + ν) and YYᵀ as a rank-one update."""
+    own = 1 / (1 + prior.df)
+    seen = differences.seen
+    common = ((1 - own) * prior.scale)[..., None] * (seen & seen[:, None])
+    changed = Differences(differences.values, differences.covariance + common, seen)
+    inflation = 1 + own * changed.distance
+    log_determinants = changed.log_determinant + np.log(inflation) - differences.log_determinant
+    return (differences.distance - changed.distance / inflation - log_determinants) / 2
