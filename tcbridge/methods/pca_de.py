@@ -1,0 +1,180 @@
+"""The Mahalanobis distance of PCA score differences (Jonnalagadda and Srinivasan 2008)."""
+
+from __future__ import annotations
+
+from numbers import Integral, Real
+from typing import Any, Literal
+
+import numpy as np
+from scipy import special
+
+from ..design import Design
+from ..errors import InputError, require_choice, warn
+from ..expression import Expression
+from ..stats import normality, pca
+from ..stats.batched import sum_of_squares
+from ..stats.typing import Bools, Floats, Ints
+from .pca_de_calibration import calibrate
+from .pca_de_profiles import Condition, find_warp, shared_times
+from .result import Result
+
+Align = Literal["spline", "dtw"] | None
+
+MIN_GENES = 10
+MAX_TIMES = 1000
+
+
+def pca_de(
+    expression: Expression, design: Design, *, n_components: float | None = None, align: Align = None
+) -> Result:
+    _check_options(design, n_components, align)
+    conditions = [Condition.of(expression.values, design, code) for code in range(len(design.conditions))]
+    tested, untested = _testable(conditions, expression.n_genes)
+    use = tested & expression.informative
+    if np.count_nonzero(use) < MIN_GENES:
+        raise InputError(
+            f"PCA learns from many genes, but only {np.count_nonzero(use)} vary and have values at half of "
+            f"the times in every condition. Pass at least {MIN_GENES}; run on all genes, and subset afterwards."
+        )
+    times, readings, fitted, notes = _align(conditions, design, align, use)
+    profiles = [condition.read(at) for condition, at in zip(conditions, readings, strict=True)]
+    reference = profiles[0].filled
+    fitted |= _fit_model(reference[:, _by_name(expression.gene_names, reference, use)], n_components)
+    loadings = fitted["loadings"][:, : fitted["n_components"]]
+    held = fitted["variance_ratio"][: loadings.shape[1]].sum()
+    notes.append(
+        f"PCA model: {loadings.shape[1]} of {len(times)} components, holding {held:.1%} of the variance."
+    )
+    scores = loadings.T @ reference - (loadings.T @ fitted["centre"])[:, None]
+    if design.is_single_series:
+        notes.append("With no second condition, only the model was fitted: there are no p-values.")
+        blank = np.full(expression.n_genes, np.nan)
+        columns = {"score": sum_of_squares(scores), "pvalue": blank}
+        return Result(columns, untested, {"scores": scores}, fitted, notes)
+
+    differences = np.vstack([loadings.T @ (reference - profile.filled) for profile in profiles[1:]])
+    published, checks = _published_test(differences, use)
+    calibrated = calibrate(profiles, loadings, expression, design, use)
+    if calibrated is None:
+        notes.append(
+            f"Too few times remain to estimate each gene's noise: {loadings.shape[1]} components of "
+            f"{len(times)} times, without replicates. pvalue and qvalue are left empty, and genes are ranked by "
+            "mahalanobis_sq. Pass a smaller n_components, or add times or replicates."
+        )
+        warn(notes[-1])
+        calibrated = {"score": published["mahalanobis_sq"], "pvalue": np.full(len(use), np.nan)}, {}
+    columns, noise = calibrated
+    arrays = {"scores": scores, "score_differences": differences}
+    return Result(columns | published, untested, arrays, fitted | checks | noise, notes)
+
+
+def _check_options(design: Design, n_components: object, align: object) -> None:
+    require_choice("align", align, (None, "spline", "dtw"))
+    is_count = isinstance(n_components, Integral) and int(n_components) >= 1 and n_components is not True
+    is_share = isinstance(n_components, Real) and 0 < float(n_components) < 1
+    if not (n_components is None or is_count or is_share):
+        raise InputError(
+            f"n_components={n_components!r} cannot be used. Give a whole number such as 4, a share of the "
+            "variance below 1 such as 0.8, or None for cross-validation."
+        )
+    if align == "dtw" and design.is_single_series:
+        raise InputError(
+            "align='dtw' warps one condition onto another. Give a condition_key, or leave it out."
+        )
+    if np.count_nonzero(design.cell_sizes, axis=1).max() > MAX_TIMES:
+        raise InputError(
+            f"A condition has more than {MAX_TIMES:,} distinct times, the limit of pca_de. Round or bin the times."
+        )
+
+
+def _testable(conditions: list[Condition], n_genes: int) -> tuple[Bools, dict[str, Bools]]:
+    tested, seen = np.ones(n_genes, dtype=bool), np.zeros(n_genes, dtype=int)
+    for condition in conditions:
+        tested &= condition.well_measured
+        seen += condition.times_measured > 0
+    return tested, {
+        "too few values": ~tested,
+        "seen in one condition only": (seen == 1) & (len(conditions) > 1),
+    }
+
+
+def _align(
+    conditions: list[Condition], design: Design, align: Align, use: Bools
+) -> tuple[Floats, list[Floats], dict[str, Any], list[str]]:
+    """The model's times, the times at which each condition is read, and what to record of that."""
+    reference, notes = conditions[0], []
+    if any(len(condition.tracks) > 1 for condition in conditions):
+        notes.append("Subjects have their own times: each was read from its cubic spline, then averaged.")
+    if align == "dtw":
+        times = reference.times
+        grids, warps = zip(*(find_warp(reference, other, use) for other in conditions[1:]), strict=True)
+        readings = [times, *(np.interp(times, grids[0], warp) for warp in warps)]
+        notes.append("Time was warped onto the reference's, so a delay that all genes share is not tested.")
+        return (
+            times,
+            readings,
+            {"times": times, "warp": {"reference": grids[0], "matched": np.array(warps)}},
+            notes,
+        )
+    times = shared_times(conditions)
+    if not all(np.array_equal(condition.times, times) for condition in conditions):
+        notes.append(
+            f"The time grids differ: the conditions were read from cubic splines at the {len(times)} times of "
+            f"the reference that all of them span, {times[0]:g} to {times[-1]:g}."
+        )
+    return times, [times] * len(conditions), {"times": times}, notes
+
+
+def _by_name(names: np.ndarray, profiles: Floats, use: Bools) -> Ints:
+    """The genes in `use` sorted by name, so that the folds do not depend on the order of the input."""
+    genes = np.flatnonzero(use)
+    labels = names[genes].astype(str)
+    order = np.argsort(labels, kind="stable")
+    if (labels[order[1:]] == labels[order[:-1]]).any():
+        order = np.lexsort((*profiles[::-1, genes], labels))
+    return genes[order]
+
+
+def _fit_model(profiles: Floats, n_components: float | None) -> dict[str, Any]:
+    """Equations 1 to 3, and the number of components to keep."""
+    variances, loadings = pca.principal_axes(np.cov(profiles))
+    if variances[0] <= 1e-20:
+        raise InputError("All genes have the same profile in the reference. Choose another reference.")
+    ratio, rmsecv = variances / variances.sum(), pca.cross_validate(profiles)
+    most = min(len(profiles), profiles.shape[1] - 3)
+    if n_components is None:
+        n_components = min(pca.first_minimum(rmsecv), most)
+    elif n_components < 1:
+        n_components = min(int(np.searchsorted(ratio.cumsum(), n_components - 1e-12)) + 1, most)
+    elif n_components > most:
+        raise InputError(
+            f"n_components={n_components} is more than {len(profiles)} times and {profiles.shape[1]:,} genes "
+            f"allow. Use at most {most}."
+        )
+    return {
+        "n_components": int(n_components),
+        "rmsecv": rmsecv,
+        "variance_ratio": ratio,
+        "loadings": loadings,
+        "centre": profiles.mean(axis=1),
+    }
+
+
+def _published_test(differences: Floats, use: Bools) -> tuple[dict[str, Floats], dict[str, Any]]:
+    """Equations 7 and 8, and the paper's checks of normality."""
+    cloud = differences.compress(use, axis=1)
+    covariance = np.atleast_2d(np.cov(cloud))
+    if covariance.max() <= 1e-20:
+        raise InputError("The conditions have the same values in every gene. Check the sample sheet.")
+    white = pca.whitening(covariance) @ (differences - cloud.mean(axis=1, keepdims=True))
+    if len(white) > cloud.shape[1] - 3:
+        raise InputError(
+            f"{cloud.shape[1]} genes are too few for {len(cloud)} score differences. "
+            "Use more genes, fewer groups or a smaller n_components."
+        )
+    distance = sum_of_squares(white)
+    checks = {
+        "qq_r2": normality.r_squared(*normality.normal_plot(cloud)),
+        "beta_r2": float(normality.r_squared(*normality.beta_plot(cloud))),
+    }
+    return {"mahalanobis_sq": distance, "pvalue_chi2": special.chdtrc(len(white), distance)}, checks
