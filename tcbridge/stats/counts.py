@@ -18,13 +18,13 @@ _MIN_EXPRESSED_GENES = 50
 def well_expressed(counts: Floats, min_samples: int) -> Bools:
     """Genes with the equivalent of 10 counts in `min_samples` samples (Chen, Lun and Smyth 2016).
 
-    When hardly any gene has that many, every gene with a count qualifies.
+    As in edgeR's `filterByExpr`, only 70% of the samples beyond the tenth are asked for. When hardly any
+    gene has that many, every gene with a count qualifies.
     """
+    needed = min(min_samples, (30 + 7 * min_samples) / 10)
     library, total = np.nansum(counts, axis=1), np.nansum(counts, axis=0)
     threshold = (_MIN_COUNT - 1e-9) * library / np.median(library)
-    expressed = (np.count_nonzero(counts >= threshold[:, None], axis=0) >= min_samples) & (
-        total >= _MIN_TOTAL
-    )
+    expressed = (np.count_nonzero(counts >= threshold[:, None], axis=0) >= needed) & (total >= _MIN_TOTAL)
     return expressed if expressed.sum() >= min(_MIN_EXPRESSED_GENES, len(total) / 2) else total > 0
 
 
@@ -33,7 +33,7 @@ def _central(values: Floats, trim: float) -> Bools:
     ordered, cut = np.sort(values), int(len(values) * trim)
     bounds = ordered[[cut, -cut - 1]]
     rank = (np.searchsorted(ordered, bounds) + np.searchsorted(ordered, bounds, side="right") + 1) / 2
-    keeps_tie = (rank > cut) & (rank <= len(values) - cut)
+    keeps_tie = (rank >= cut + 1) & (rank <= len(values) - cut)
     above = values >= bounds[0] if keeps_tie[0] else values > bounds[0]
     return above & (values <= bounds[1] if keeps_tie[1] else values < bounds[1])
 
