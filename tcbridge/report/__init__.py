@@ -1,0 +1,5 @@
+"""The HTML report: one file that opens offline."""
+
+from ._write import write
+
+__all__ = ["write"]

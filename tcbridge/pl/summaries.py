@@ -1,0 +1,124 @@
+"""The numbers behind the figures. The plots and the report both draw from here; matplotlib is not needed."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..design import Design
+from ..expression import Expression
+from ..stats.clustering import unit_length
+from ..stats.lowess import lowess
+from ..stats.typing import Floats, Ints
+from ..tl.analysis import Analysis
+from ..tl.curves import Curves, cell_codes, farthest_from_zero, spread_within
+
+EFFECT_LABEL = "log₂ fold change"
+N_PCA_GENES = 500
+_N_TREND_GENES = 2000
+_N_PVALUE_BINS = 20
+
+
+def expression_label(expression: Expression) -> str:
+    return "log₂ CPM" if expression.kind == "counts" else "log₂ expression"
+
+
+def sample_conditions(design: Design) -> tuple[list[str], Ints]:
+    """The conditions followed by any shared baseline, and each observation's index into them."""
+    labels = [*design.conditions, *([] if design.baseline is None else [design.baseline])]
+    return labels, design.condition % len(labels)
+
+
+@dataclass(frozen=True)
+class Scatter:
+    """Points with the labels of their axes. `genes` are positions in `var_names`, if the points are genes."""
+
+    x: Floats
+    y: Floats
+    x_label: str
+    y_label: str
+    genes: Ints
+
+
+def _usable_genes(expression: Expression) -> Ints:
+    """Genes that vary and are not near zero counts, or else all that vary."""
+    varies = ~np.logical_or.reduce(list(expression.untestable().values()))
+    return np.flatnonzero(
+        varies & expression.informative if (varies & expression.informative).any() else varies
+    )
+
+
+def sample_components(expression: Expression) -> Scatter:
+    """The samples on the first two principal components of the most variable genes."""
+    genes = _usable_genes(expression)
+    values = expression.values.take(genes, axis=1)
+    centred = np.nan_to_num(values - np.nanmean(values, axis=0), copy=False)
+    chosen = np.argsort(-np.einsum("ij,ij->j", centred, centred), kind="stable")[:N_PCA_GENES]
+    # Two columns of zeros give even a single gene two components.
+    left, size, _ = np.linalg.svd(np.pad(centred[:, chosen], [(0, 0), (0, 2)]), full_matrices=False)
+    scores = left[:, :2] * size[:2] * np.sign(farthest_from_zero(left[:, :2]))
+    labels = [f"PC{k + 1} ({size[k] ** 2 / (size @ size or 1):.0%} of variance)" for k in range(2)]
+    return Scatter(scores[:, 0], scores[:, 1], labels[0], labels[1], genes[chosen])
+
+
+def mean_and_spread(expression: Expression, design: Design) -> tuple[Scatter, tuple[Floats, Floats]]:
+    """Each gene's standard deviation against its mean, and the LOWESS trend."""
+    replicated = design.cell_sizes.max() > 1
+    genes = np.flatnonzero(~np.logical_or.reduce(list(expression.untestable().values())))
+    values = expression.values.take(genes, axis=1)
+    spread, df = spread_within(values, cell_codes(design) if replicated else sample_conditions(design)[1])
+    mean, spread, genes = np.nanmean(values, axis=0)[df > 0], spread[df > 0], genes[df > 0]
+    evenly = np.argsort(mean)[
+        np.unique(np.linspace(0, len(mean) - 1, min(len(mean), _N_TREND_GENES), dtype=int))
+    ]
+    trend = lowess(mean[evenly], spread[evenly], span=0.3) if len(mean) >= 10 else (mean[:0], mean[:0])
+    y_label = "SD between replicates" if replicated else "SD over time"
+    return Scatter(mean, spread, f"Mean {expression_label(expression)}", y_label, genes), trend
+
+
+def pvalue_counts(analysis: Analysis) -> tuple[Ints, Floats]:
+    """The counts of the p-value histogram and the edges of its bins."""
+    pvalues = analysis.column("pvalue")
+    return np.histogram(pvalues[~np.isnan(pvalues)], _N_PVALUE_BINS, (0, 1))
+
+
+def effect_and_evidence(analysis: Analysis) -> Scatter:
+    """Each tested gene's peak fold change and −log10 p, or else its score; best gene first."""
+    genes = analysis.ranked
+    stored = "peak_lfc" in analysis.table
+    peak = analysis.column("peak_lfc")[genes] if stored else analysis.effects(genes).peak()
+    if analysis.has_pvalues:
+        evidence, label = -np.log10(np.maximum(analysis.column("pvalue")[genes], 1e-308)), "−log₁₀ p"
+    else:
+        evidence, label = analysis.column("score")[genes], "Score"
+    return Scatter(peak, evidence, f"Peak {EFFECT_LABEL}", label, genes)
+
+
+def by_onset(analysis: Analysis, genes: Ints) -> tuple[Ints, Curves, float]:
+    """Genes in the order of their onset, their effects, and a limit for the colour scale.
+
+    The onset is the method's own, or else the first time at which the effect is half its peak. Within one
+    onset, rises come before falls and early effects before late ones.
+    """
+    effects = analysis.effects(genes)
+    size = np.abs(np.nan_to_num(effects.centre)).max(axis=0)
+    half_peak = effects.times[(size >= size.max(axis=0) / 2).argmax(axis=0)]
+    stated = analysis.column("onset")[genes]
+    balance = np.arange(len(size)) @ unit_length(size) ** 2
+    order = np.lexsort((balance, effects.peak() < 0, np.where(np.isnan(stated), half_peak, stated)))
+    limit = float(np.quantile(size.max(axis=0), 0.8)) or 1.0
+    return genes[order], Curves(effects.labels, effects.times, effects.centre[..., order]), limit
+
+
+def cluster_curves(analysis: Analysis, labels: Floats) -> tuple[Ints, Ints, Curves]:
+    """The clusters' numbers, their sizes, and the median and quartiles of their members' effects."""
+    genes = np.flatnonzero(~np.isnan(labels))
+    numbers, sizes = np.unique(labels[genes].astype(int), return_counts=True)
+    effects = analysis.effects(genes)
+    quartiles = np.full((3, *effects.centre.shape[:2], len(numbers)), np.nan)
+    for index, number in enumerate(numbers):
+        members = effects.centre[..., labels[genes] == number]
+        known = ~np.isnan(members).all(axis=-1)
+        quartiles[..., index][:, known] = np.nanquantile(members[known], [0.5, 0.25, 0.75], axis=-1)
+    return numbers, sizes, Curves(effects.labels, effects.times, *quartiles)

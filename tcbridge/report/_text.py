@@ -1,0 +1,135 @@
+"""The report's words and small tables."""
+
+from __future__ import annotations
+
+import platform
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy
+
+from ..pl.summaries import sample_conditions
+from ..registry import METHODS
+from ..tl.analysis import Analysis
+
+MAX_SAMPLE_ROWS = 2000
+_MAX_GRID_TIMES = 48
+_N_GENE_SETS = 25
+_REASONS = {
+    "no counts": "No read was counted in any sample.",
+    "constant": "The value is the same in every sample.",
+    "all missing": "No sample has a value.",
+    "too few values": "The missing values leave no comparison, or no estimate of the noise.",
+    "seen in one condition only": "All values of the other conditions are missing. That may itself be a finding.",
+}
+_VALUE_SENTENCES = {
+    "counts": "Counts were normalised by the trimmed mean of M values (Robinson and Oshlack 2010) and taken to "
+    "log2 counts per million.",
+    "linear": "Linear values were taken to log2.",
+    "log": "Log expression values were analysed as given.",
+}
+
+
+def page_text(analysis: Analysis, alpha: float) -> dict[str, Any]:
+    """What the template fills in."""
+    design, calls = analysis.data[1], analysis.calls(alpha)
+    status = analysis.table["status"].to_numpy(dtype=object)
+    untested = pd.Series(status[status != "ok"]).value_counts()
+    sets = analysis.record.get("enrichment")
+    return {
+        "method": analysis.record["method"],
+        "version": analysis.record["version"],
+        "design": design,
+        "description": str(analysis.record["design"]["description"]).splitlines(),
+        "show_grid": len(design.times) <= _MAX_GRID_TIMES,
+        "n_genes": len(status),
+        "n_tested": len(analysis.ranked),
+        "called": analysis.describe_calls(alpha),
+        "has_pvalues": analysis.has_pvalues,
+        "has_curves": analysis.has_curves,
+        "cluster_alpha": analysis.record.get("clusters", {}).get("alpha", alpha),
+        "patterns": _patterns(analysis.table.iloc[calls]),
+        "samples": _samples(analysis),
+        "untested": [(reason, size, _REASONS.get(str(reason), "")) for reason, size in untested.items()],
+        "gene_sets": None if sets is None else sets["table"].head(_N_GENE_SETS),
+        "methods": _methods(analysis, alpha),
+        "settings": {name: _setting(value) for name, value in sorted(analysis.record["params"].items())},
+    }
+
+
+def _setting(value: Any) -> str:
+    return ", ".join(map(str, value)) if pd.api.types.is_list_like(value) else str(value)
+
+
+def _patterns(calls: pd.DataFrame) -> list[tuple[Any, int]]:
+    counts = calls["pattern"].value_counts() if "pattern" in calls else {}
+    return [(pattern, size) for pattern, size in counts.items() if size]
+
+
+def _samples(analysis: Analysis) -> dict[str, Any]:
+    """Columns of text, with the least trusted samples first if the method weighed them."""
+    expression, design = analysis.data
+    conditions, codes = sample_conditions(design)
+    columns: dict[str, tuple[np.ndarray, str]] = {
+        "Sample": (np.array(design.names), "{}"),
+        "Condition": (np.array(conditions)[codes], "{}"),
+        "Time": (design.time, "{:g}"),
+    }
+    if expression.counts is not None:
+        columns["Counts"] = (np.nansum(expression.counts, axis=1), "{:,.0f}")
+        columns["Genes detected"] = (np.count_nonzero(expression.counts > 0, axis=1), "{:,}")
+    columns["Missing"] = (np.isnan(expression.values).mean(axis=1), "{:.1%}")
+    order = np.lexsort((design.time, design.condition))
+    if "sample_weights" in analysis.record:
+        weights = analysis.record["sample_weights"]["weight"]
+        weights = weights[~weights.index.duplicated()].reindex(design.names).to_numpy()
+        columns["Weight"], order = (weights, "{:.2f}"), np.argsort(weights, kind="stable")
+    texts = [map(form.format, column[order[:MAX_SAMPLE_ROWS]]) for column, form in columns.values()]
+    return {"header": list(columns), "rows": list(zip(*texts, strict=True))}
+
+
+def _methods(analysis: Analysis, alpha: float) -> str:
+    """A paragraph to paste into a paper."""
+    record, (expression, design) = analysis.record, analysis.data
+    info = METHODS.get(record["method"])
+    if info is None:
+        test = str(record["method"])
+    else:
+        test = info.title + ("" if info.citation == "tcbridge" else f" ({info.citation})")
+    if design.is_single_series:
+        question = "change over time"
+    else:
+        kind = "in temporal shape " if record["params"].get("hypothesis") == "shape" else ""
+        question = f"differences {kind}between {', '.join(design.conditions[1:])} and {design.conditions[0]}"
+    span = f"{design.times[0]:g} to {design.times[-1]:g} {design.time_unit}".rstrip()
+    sentences = [
+        f"We analysed {len(analysis.table):,} genes in {len(design):,} samples at {len(design.times)} times "
+        f"({span}) with tcbridge {record['version']}.",
+        _VALUE_SENTENCES[expression.kind],
+        f"{len(analysis.ranked):,} genes were tested for {question} by {test}.",
+    ]
+    if design.follows_subjects or design.shares_subjects:
+        sentences.append(f"The samples came from {design.subject.max() + 1} subjects, measured repeatedly.")
+    if design.covariate_names:
+        sentences.append(f"The model allowed for {', '.join(dict.fromkeys(design.covariate_names))}.")
+    if analysis.has_pvalues:
+        sentences.append(
+            f"P-values were adjusted by the method of Benjamini and Hochberg (1995), and "
+            f"{len(analysis.calls(alpha)):,} genes had q < {alpha:g}."
+        )
+    if len(analysis.calls(alpha)):
+        sentences.append(
+            "Genes were clustered by k-means on their fold-change curves, scaled to unit length."
+        )
+    if "enrichment" in record:
+        sets = record["enrichment"]
+        sentences.append(
+            f"Sets of {sets['min_size']} to {sets['max_size']} genes were tested for enrichment in the ranking "
+            f"by preranked GSEA (Subramanian et al. 2005) in GSEApy {sets['gseapy_version']}."
+        )
+    sentences.append(
+        f"This report was made with Python {platform.python_version()}, NumPy {np.__version__}, "
+        f"SciPy {scipy.__version__} and pandas {pd.__version__}."
+    )
+    return " ".join(sentences)

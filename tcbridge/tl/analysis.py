@@ -1,0 +1,139 @@
+"""One stored result of any method, read in one way by the clusters, the exports, the plots and the report."""
+
+from __future__ import annotations
+
+import warnings
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from .. import store
+from ..design import Design
+from ..errors import InputError, listing
+from ..expression import Expression
+from ..stats.typing import Floats, Ints
+from .curves import Curves, fitted_profiles, mean_profiles, observed_effects, without_covariates
+from .runner import prepare
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+N_TOP_RANKED = 100
+
+
+def gene_names(adata: AnnData, gene_symbols: str | None = None) -> np.ndarray:
+    """`var_names`, or a column of `var` with `var_names` in its gaps."""
+    names = adata.var_names.to_numpy(dtype=object)
+    if gene_symbols is None:
+        return names
+    if gene_symbols not in adata.var.columns:
+        raise InputError(
+            f"gene_symbols={gene_symbols!r} is not a column of adata.var. Its columns are: "
+            f"{listing(adata.var.columns, 30) or 'none'}. Name one, or pass None to use var_names."
+        )
+    # Identifiers with gaps are read as floats: 7157.0 must become "7157".
+    symbols = adata.var[gene_symbols].convert_dtypes().astype("string").str.strip().fillna("")
+    return np.where(symbols == "", names, symbols.to_numpy(dtype=object))
+
+
+def require_level(alpha: float) -> None:
+    """Refuse a false discovery rate that is not a share."""
+    if not 0 < alpha <= 1:
+        raise InputError(f"alpha={alpha!r} is not a false discovery rate. Use a share, such as 0.05.")
+
+
+class Analysis:
+    """A result beside the data that it came from. Genes are given as positions in `adata.var_names`."""
+
+    def __init__(self, adata: AnnData, key: str | None) -> None:
+        self.adata = adata
+        self.key = store.resolve_key(adata, key)
+        self.record = adata.uns[self.key]
+        self.table = store.read_table(adata, self.key)
+
+    def column(self, name: str) -> Floats:
+        """A column of numbers; all NaN if the method has none such."""
+        return (
+            self.table[name].to_numpy(dtype=float) if name in self.table else np.full(len(self.table), np.nan)
+        )
+
+    @cached_property
+    def order(self) -> Ints:
+        """All genes, best first and untested last."""
+        names = self.table.index.to_numpy(dtype=str)
+        return np.lexsort((names, -self.column("score"), self.column("pvalue")))
+
+    @cached_property
+    def ranked(self) -> Ints:
+        """The tested genes, best first."""
+        return self.order[~np.isnan(self.column("score")[self.order])]
+
+    def best_probes(self, names: np.ndarray) -> Ints:
+        """`ranked`, in which the best of the rows that share a name stands for them all."""
+        if not len(self.ranked):
+            raise InputError(f"The result {self.key!r} ranks no gene. Run a method that compares conditions.")
+        return self.ranked[~pd.Index(names[self.ranked]).duplicated()]
+
+    @cached_property
+    def has_pvalues(self) -> bool:
+        return not np.isnan(self.column("pvalue")).all()
+
+    def calls(self, alpha: float) -> Ints:
+        """The genes with a q-value below `alpha`, best first. Without p-values, the top of the ranking."""
+        require_level(alpha)
+        if not self.has_pvalues:
+            return self.ranked[:N_TOP_RANKED]
+        return self.ranked[self.column("qvalue")[self.ranked] < alpha]
+
+    def describe_calls(self, alpha: float) -> str:
+        """What `calls` selects, to follow a number."""
+        return f"genes at q < {alpha:g}" if self.has_pvalues else "top-ranked genes"
+
+    @cached_property
+    def data(self) -> tuple[Expression, Design]:
+        """The log expression and the design, as the run understood them."""
+        params = self.record["params"]
+        return prepare(self.adata, {name: value for name, value in params.items() if name != "weights"})
+
+    @property
+    def time_unit(self) -> str:
+        return str(self.record["design"]["time_unit"])
+
+    @property
+    def has_curves(self) -> bool:
+        """Whether the method estimated effect curves itself."""
+        return "lfc" in list(self.record["arrays"])
+
+    def values(self, genes: Ints) -> Floats:
+        """Log expression without the covariates' effects, shape (observations, genes)."""
+        expression, design = self.data
+        return without_covariates(expression.values.take(genes, axis=1), design)
+
+    def effects(self, genes: Ints) -> Curves:
+        """Log2 fold changes: the method's own curves, or else the differences of the means."""
+        if not self.has_curves:
+            are_ratios = bool(self.record["params"].get("two_color", False))
+            return observed_effects(self.values(genes), self.data[1], are_ratios=are_ratios)
+        groups, times = (self.record["effects"][name] for name in ("groups", "times"))
+        curves = (
+            store.read_array(self.adata, self.key, name)[genes].T.reshape(len(groups), len(times), -1)
+            for name in ("lfc", "lower", "upper")
+        )
+        return Curves(tuple(map(str, groups)), np.asarray(times, dtype=float), *curves)
+
+    def profiles(self, genes: Ints) -> Curves:
+        """Each condition's expression over time: as the method fitted it, or else the means."""
+        if self.has_curves:
+            return fitted_profiles(self.values(genes), self.data[1], self.effects(genes))
+        return mean_profiles(self.values(genes), self.data[1])
+
+    def extend(self, columns: dict[str, Any], record: dict[str, Any]) -> None:
+        """Store what derives from the result inside it, so that a new run of the method removes both."""
+        table = self.adata.varm[self.key].assign(**columns)
+        if self.adata.is_view and self.adata.isbacked:
+            raise InputError("Results cannot be stored in a view of a backed file. Call .to_memory() first.")
+        with warnings.catch_warnings(action="ignore"):  # a view becomes a real object, as it must
+            self.adata.varm[self.key] = table
+        self.adata.uns[self.key] = dict(self.record) | record

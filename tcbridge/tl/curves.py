@@ -1,0 +1,138 @@
+"""Curves over time that describe the data, for figures and for methods that estimate none."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse, special
+
+from ..design import BASELINE, Design
+from ..stats.linear_model import Model, fit_linear_model
+from ..stats.typing import Floats, Ints
+
+
+@dataclass(frozen=True)
+class Curves:
+    """Curves and their 95% bands, each of shape (labels, times, genes), with NaN where unknown."""
+
+    labels: tuple[str, ...]
+    times: Floats
+    centre: Floats
+    lower: Floats | None = None
+    upper: Floats | None = None
+
+    @property
+    def flat(self) -> Floats:
+        """Each gene's curves end to end, with zero where unknown; shape (labels × times, genes)."""
+        return np.nan_to_num(self.centre).reshape(len(self.labels) * len(self.times), -1)
+
+    def peak(self) -> Floats:
+        """Each gene's value farthest from zero, over all its curves."""
+        return farthest_from_zero(self.flat)
+
+
+def farthest_from_zero(values: Floats) -> Floats:
+    """Along the first axis. There must be no NaN."""
+    highest, lowest = values.max(axis=0), values.min(axis=0)
+    return np.where(highest >= -lowest, highest, lowest)
+
+
+def group_means(values: Floats, codes: Ints, n_groups: int) -> tuple[Floats, Floats]:
+    """The means of the rows that share a code, passing over NaN, and their sizes; both (groups, genes)."""
+    members = sparse.csr_array((np.ones(len(codes)), (codes, np.arange(len(codes)))), (n_groups, len(codes)))
+    seen = ~np.isnan(values)
+    sizes = members @ seen
+    return members @ np.where(seen, values, 0) / np.where(sizes > 0, sizes, np.nan), sizes
+
+
+def spread_within(values: Floats, codes: Ints) -> tuple[Floats, Floats]:
+    """Each gene's standard deviation among rows that share a code, and its degrees of freedom."""
+    means, sizes = group_means(values, codes, codes.max() + 1)
+    df = np.maximum(sizes - 1, 0).sum(axis=0)
+    return np.sqrt(np.nansum((values - means[codes]) ** 2, axis=0) / np.where(df > 0, df, np.nan)), df
+
+
+def cell_codes(design: Design) -> Ints:
+    """A code for each observation's condition and time. A shared baseline comes after the conditions."""
+    return design.condition % (len(design.conditions) + 1) * len(design.times) + design.time_index
+
+
+def without_covariates(values: Floats, design: Design) -> Floats:
+    """The values as they would be at the average of the covariates."""
+    if not design.covariate_names:
+        return values
+    cells = np.unique(cell_codes(design), return_inverse=True)[1]
+    centred = design.covariates - design.covariates.mean(axis=0)
+    fit = fit_linear_model(values, Model(np.eye(cells.max() + 1)[cells], centred), None)
+    return values - centred @ np.nan_to_num(fit.contrasts(np.eye(centred.shape[1]))[0])
+
+
+def _cell_means(values: Floats, design: Design) -> tuple[Floats, Floats]:
+    """Means and sizes, each (conditions, times, genes). A shared baseline starts conditions that lack a start."""
+    shape = (len(design.conditions) + 1, len(design.times), values.shape[1])
+    means, sizes = (
+        array.reshape(shape) for array in group_means(values, cell_codes(design), shape[0] * shape[1])
+    )
+    for array in (means, sizes):
+        array[np.flatnonzero(design.cell_sizes[:, 0] == 0), 0] = array[BASELINE, 0]
+    return means[:BASELINE], sizes[:BASELINE]
+
+
+def mean_profiles(values: Floats, design: Design) -> Curves:
+    """Each condition's mean at each time, with a t interval from the gene's pooled replicates, if any."""
+    means, sizes = _cell_means(values, design)
+    spread, df = spread_within(values, cell_codes(design))
+    if not df.any():
+        return Curves(design.conditions, design.times, means)
+    distinct, index = np.unique(df, return_inverse=True)
+    margin = special.stdtrit(distinct, 0.975)[index] * spread / np.sqrt(np.maximum(sizes, 1))
+    return Curves(design.conditions, design.times, means, means - margin, means + margin)
+
+
+def interpolate(curve: Floats, known: Floats, wanted: Floats) -> Floats:
+    """Read curves of shape (known times, genes) at other times by straight lines; NaN beyond their ends."""
+    place = np.interp(wanted, known, np.arange(len(known)), left=-1, right=-1)
+    before, after = np.floor(place).astype(int), np.ceil(place).astype(int)
+    share = np.where(place < 0, np.nan, place - before)[:, None]
+    return curve[before] * (1 - share) + curve[after] * share
+
+
+def observed_effects(values: Floats, design: Design, *, are_ratios: bool = False) -> Curves:
+    """Each group's mean less the reference's, or one series less its first time, unless it `are_ratios`.
+
+    A condition is read between its own times by straight lines.
+    """
+    means = _cell_means(values, design)[0]
+    if design.is_single_series:
+        return Curves(design.conditions, design.times, means if are_ratios else means - means[:, :1])
+    measured = design.cell_sizes > 0
+    measured[:, 0] |= design.baseline is not None
+    for curve, known in zip(means, measured, strict=True):
+        if not known.all():
+            curve[:] = interpolate(curve[known], design.times[known], design.times)
+    return Curves(design.conditions[1:], design.times, means[1:] - means[:1])
+
+
+def fitted_profiles(values: Floats, design: Design, effects: Curves) -> Curves:
+    """Each condition's curve as a method's effects imply it, with the bands of those effects.
+
+    The reference's profile is the mean at each time of all values, once each has lost its group's effect.
+    """
+    assert effects.lower is not None
+    assert effects.upper is not None
+    centre, lower, upper = (
+        np.array([interpolate(curve, effects.times, design.times) for curve in curves])
+        for curves in (effects.centre, effects.lower, effects.upper)
+    )
+    if design.is_single_series:
+        common = group_means(values - centre[0, design.time_index], design.condition, 1)[0]
+        return Curves(design.conditions, design.times, common + centre, common + lower, common + upper)
+    zero = np.zeros_like(centre[:1])
+    centre = np.vstack([zero, centre])
+    own = centre[np.maximum(design.condition, 0), design.time_index]
+    common = group_means(values - own, design.time_index, len(design.times))[0]
+    lower, upper = (common + np.vstack([zero * np.nan, edge]) for edge in (lower, upper))
+    # Where an effect is unknown, as before a group's first comparison, its plain mean stands in.
+    centre = np.where(np.isnan(centre), _cell_means(values, design)[0], common + centre)
+    return Curves(design.conditions, design.times, centre, lower, upper)
