@@ -1,0 +1,5 @@
+"""Preparing data for the methods."""
+
+from ._pseudobulk import pseudobulk
+
+__all__ = ["pseudobulk"]
