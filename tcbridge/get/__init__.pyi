@@ -1,3 +1,5 @@
+from .exports import for_decoupler as for_decoupler
+from .exports import for_scanpy as for_scanpy
 from .tables import design as design
 from .tables import effects as effects
 from .tables import expression as expression

@@ -14,6 +14,8 @@ from .palette import COLOURS, GREY
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
     from matplotlib.axes import Axes
+    from matplotlib.cm import ScalarMappable
+    from matplotlib.colorbar import Colorbar
     from matplotlib.legend import Legend
 
 # The lengths of the three cycles are coprime, so a combination of any two is slow to recur.
@@ -52,8 +54,7 @@ def panels(
         if len(given) < count:
             raise InputError(f"This plot has {count} panels, but ax holds {len(given)}. Pass {count} axes.")
         return given[:count]
-    if count > MAX_PANELS:
-        raise InputError(f"{count:,} panels are beyond the limit of {MAX_PANELS} in a figure. Plot fewer.")
+    require_few_panels(count)
     import matplotlib.pyplot as plt
 
     rows = math.ceil(count / columns)
@@ -64,6 +65,12 @@ def panels(
         panel.spines[["top", "right"]].set_visible(False)
         panel.tick_params(labelsize="small")
     return grid
+
+
+def require_few_panels(count: int) -> None:
+    """Refuse a figure that nobody could read."""
+    if count > MAX_PANELS:
+        raise InputError(f"{count:,} panels are beyond the limit of {MAX_PANELS} in a figure. Plot fewer.")
 
 
 def legend(
@@ -87,3 +94,44 @@ def legend(
 def guide() -> dict[str, Any]:
     """The options of a reference line, such as zero, a threshold or the diagonal."""
     return {"color": GREY, "linewidth": 0.8, "linestyle": "--", "zorder": 1}
+
+
+def handle(**look: Any) -> Artist:
+    """A line or marker that stands only in a legend."""
+    from matplotlib.lines import Line2D
+
+    return Line2D([], [], **look)
+
+
+def make_room(box: Legend) -> None:
+    """Enlarge a figure of ours for its outside legend, so that the panels keep their size."""
+    figure: Any = box.figure
+    size = box.get_window_extent().size / figure.dpi
+    figure.set_size_inches(figure.get_figwidth() + size[0], max(figure.get_figheight(), size[1] + 1))
+
+
+def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) -> Colorbar:
+    """A slim colour bar to the right of `ax`."""
+    bar = ax.figure.colorbar(colours, ax=ax, label=label, shrink=0.7, aspect=18, **options)
+    bar.ax.tick_params(labelsize="small")
+    bar.ax.spines[:].set_visible(False)
+    return bar
+
+
+def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **look: Any) -> None:
+    """A dot per gene. Many dots become an image within a PDF or SVG, which keeps the file small."""
+    many = len(x) > 2000
+    dots = {
+        "marker": "o",
+        "markersize": 2 if many else 3.5,
+        "markeredgewidth": 0,
+        "alpha": 0.5 if many else 0.8,
+    }
+    ax.plot(x, y, linestyle="none", rasterized=many, **(dots | look))
+
+
+def notice(ax: Axes, text: str) -> Axes:
+    """Say why a plot is empty."""
+    ax.text(0.5, 0.5, text, ha="center", va="center", color=GREY, transform=ax.transAxes)
+    ax.set_axis_off()
+    return ax

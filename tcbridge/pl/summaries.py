@@ -2,32 +2,51 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import store
 from ..design import Design
+from ..errors import InputError, listing
 from ..expression import Expression
 from ..stats.clustering import unit_length
 from ..stats.lowess import lowess
 from ..stats.typing import Floats, Ints
 from ..tl.analysis import Analysis
-from ..tl.curves import Curves, cell_codes, farthest_from_zero, spread_within
+from ..tl.curves import Curves, cell_codes, farthest_from_zero, sample_conditions, spread_within
+from ..tl.runner import prepare
+
+if TYPE_CHECKING:
+    from anndata import AnnData
 
 EFFECT_LABEL = "log₂ fold change"
 N_PCA_GENES = 500
 _N_TREND_GENES = 2000
 _N_PVALUE_BINS = 20
+_DEFAULT_KEYS = {"time_key": "time", "condition_key": "condition", "replicate_key": "replicate"}
+_DESIGN_OPTIONS = (*_DEFAULT_KEYS, "reference", "groups", "covariates", "values", "layer")
+
+
+def study(
+    adata: AnnData, key: str | None, options: Mapping[str, Any]
+) -> tuple[Analysis | None, Expression, Design]:
+    """The result, if any, and the data as it read them, or as `options` say."""
+    if unknown := [name for name in options if name not in _DESIGN_OPTIONS]:
+        raise InputError(
+            f"{listing(unknown)} is not an option. The design is set by {listing(_DESIGN_OPTIONS)}."
+        )
+    keys = store.result_keys(adata)
+    if key is None and not keys:
+        return None, *prepare(adata, _DEFAULT_KEYS | dict(options))
+    analysis = Analysis(adata, key or (None if "temporal_de" in keys else keys[-1]))
+    return analysis, *(analysis.prepare(options) if options else analysis.data)
 
 
 def expression_label(expression: Expression) -> str:
     return "log₂ CPM" if expression.kind == "counts" else "log₂ expression"
-
-
-def sample_conditions(design: Design) -> tuple[list[str], Ints]:
-    """The conditions followed by any shared baseline, and each observation's index into them."""
-    labels = [*design.conditions, *([] if design.baseline is None else [design.baseline])]
-    return labels, design.condition % len(labels)
 
 
 @dataclass(frozen=True)
@@ -41,17 +60,15 @@ class Scatter:
     genes: Ints
 
 
-def _usable_genes(expression: Expression) -> Ints:
-    """Genes that vary and are not near zero counts, or else all that vary."""
-    varies = ~np.logical_or.reduce(list(expression.untestable().values()))
-    return np.flatnonzero(
-        varies & expression.informative if (varies & expression.informative).any() else varies
-    )
+def _varying_genes(expression: Expression) -> Ints:
+    return np.flatnonzero(~np.logical_or.reduce(list(expression.untestable().values())))
 
 
 def sample_components(expression: Expression) -> Scatter:
     """The samples on the first two principal components of the most variable genes."""
-    genes = _usable_genes(expression)
+    genes = _varying_genes(expression)
+    if expression.informative[genes].any():
+        genes = genes[expression.informative[genes]]
     values = expression.values.take(genes, axis=1)
     centred = np.nan_to_num(values - np.nanmean(values, axis=0), copy=False)
     chosen = np.argsort(-np.einsum("ij,ij->j", centred, centred), kind="stable")[:N_PCA_GENES]
@@ -65,7 +82,7 @@ def sample_components(expression: Expression) -> Scatter:
 def mean_and_spread(expression: Expression, design: Design) -> tuple[Scatter, tuple[Floats, Floats]]:
     """Each gene's standard deviation against its mean, and the LOWESS trend."""
     replicated = design.cell_sizes.max() > 1
-    genes = np.flatnonzero(~np.logical_or.reduce(list(expression.untestable().values())))
+    genes = _varying_genes(expression)
     values = expression.values.take(genes, axis=1)
     spread, df = spread_within(values, cell_codes(design) if replicated else sample_conditions(design)[1])
     mean, spread, genes = np.nanmean(values, axis=0)[df > 0], spread[df > 0], genes[df > 0]
@@ -86,13 +103,11 @@ def pvalue_counts(analysis: Analysis) -> tuple[Ints, Floats]:
 def effect_and_evidence(analysis: Analysis) -> Scatter:
     """Each tested gene's peak fold change and −log10 p, or else its score; best gene first."""
     genes = analysis.ranked
-    stored = "peak_lfc" in analysis.table
-    peak = analysis.column("peak_lfc")[genes] if stored else analysis.effects(genes).peak()
     if analysis.has_pvalues:
         evidence, label = -np.log10(np.maximum(analysis.column("pvalue")[genes], 1e-308)), "−log₁₀ p"
     else:
         evidence, label = analysis.column("score")[genes], "Score"
-    return Scatter(peak, evidence, f"Peak {EFFECT_LABEL}", label, genes)
+    return Scatter(analysis.peak(genes), evidence, f"Peak {EFFECT_LABEL}", label, genes)
 
 
 def by_onset(analysis: Analysis, genes: Ints) -> tuple[Ints, Curves, float]:

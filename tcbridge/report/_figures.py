@@ -9,7 +9,7 @@ import numpy as np
 from ..pl import palette, style, summaries
 from ..stats.typing import Floats, Ints
 from ..tl.analysis import Analysis
-from ..tl.curves import group_means
+from ..tl.curves import group_means, sample_conditions
 from ._genes import as_bytes, packed
 
 _GRID = 150
@@ -22,7 +22,7 @@ def figure_data(analysis: Analysis, listed: Ints, clusters: Floats, alpha: float
     rows = np.full(len(analysis.table), -1)
     rows[listed] = np.arange(len(listed))
     calls = analysis.calls(alpha)
-    conditions, condition = summaries.sample_conditions(design)
+    conditions, condition = sample_conditions(design)
     components = summaries.sample_components(expression)
     spread, trend = summaries.mean_and_spread(expression, design)
     return {

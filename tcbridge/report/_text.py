@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import scipy
 
-from ..pl.summaries import sample_conditions
 from ..registry import METHODS
 from ..tl.analysis import Analysis
+from ..tl.curves import sample_conditions
 
 MAX_SAMPLE_ROWS = 2000
 _MAX_GRID_TIMES = 48

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import warnings
+from collections.abc import Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 N_TOP_RANKED = 100
+_DEPENDENT_OPTIONS = {"layer": ["values"], "condition_key": ["reference", "groups"]}
 
 
 def gene_names(adata: AnnData, gene_symbols: str | None = None) -> np.ndarray:
@@ -94,8 +96,13 @@ class Analysis:
     @cached_property
     def data(self) -> tuple[Expression, Design]:
         """The log expression and the design, as the run understood them."""
-        params = self.record["params"]
-        return prepare(self.adata, {name: value for name, value in params.items() if name != "weights"})
+        return self.prepare({})
+
+    def prepare(self, changes: Mapping[str, Any]) -> tuple[Expression, Design]:
+        """The same with some options changed. Another layer or condition column voids what described the old."""
+        void = ["weights", *(name for changed in changes for name in _DEPENDENT_OPTIONS.get(changed, ()))]
+        kept = {name: value for name, value in self.record["params"].items() if name not in void}
+        return prepare(self.adata, kept | dict(changes))
 
     @property
     def time_unit(self) -> str:
@@ -122,6 +129,10 @@ class Analysis:
             for name in ("lfc", "lower", "upper")
         )
         return Curves(tuple(map(str, groups)), np.asarray(times, dtype=float), *curves)
+
+    def peak(self, genes: Ints) -> Floats:
+        """The log2 fold change farthest from zero, over all groups and times."""
+        return self.column("peak_lfc")[genes] if "peak_lfc" in self.table else self.effects(genes).peak()
 
     def profiles(self, genes: Ints) -> Curves:
         """Each condition's expression over time: as the method fitted it, or else the means."""

@@ -53,6 +53,12 @@ def spread_within(values: Floats, codes: Ints) -> tuple[Floats, Floats]:
     return np.sqrt(np.nansum((values - means[codes]) ** 2, axis=0) / np.where(df > 0, df, np.nan)), df
 
 
+def sample_conditions(design: Design) -> tuple[list[str], Ints]:
+    """The conditions followed by any shared baseline, and each observation's index into them."""
+    labels = [*design.conditions, *([] if design.baseline is None else [design.baseline])]
+    return labels, design.condition % len(labels)
+
+
 def cell_codes(design: Design) -> Ints:
     """A code for each observation's condition and time. A shared baseline comes after the conditions."""
     return design.condition % (len(design.conditions) + 1) * len(design.times) + design.time_index
@@ -69,7 +75,7 @@ def without_covariates(values: Floats, design: Design) -> Floats:
 
 
 def _cell_means(values: Floats, design: Design) -> tuple[Floats, Floats]:
-    """Means and sizes, each (conditions, times, genes). A shared baseline starts conditions that lack a start."""
+    """Means and sizes, each (conditions, times, genes). A shared baseline fills in for a missing start."""
     shape = (len(design.conditions) + 1, len(design.times), values.shape[1])
     means, sizes = (
         array.reshape(shape) for array in group_means(values, cell_codes(design), shape[0] * shape[1])

@@ -1,0 +1,157 @@
+"""Plots of all genes' results."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..stats.typing import Floats
+from ..tl.analysis import Analysis, gene_names
+from . import palette, style, summaries
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from matplotlib.axes import Axes
+
+_MAX_NAMED_ROWS = 60
+_MAX_TIME_TICKS = 18
+_LABEL_SPACING = 0.05
+
+
+def pvalue_histogram(adata: AnnData, key: str | None = None, *, ax: Axes | None = None) -> Axes:
+    """The p-values of the tested genes. The dashed line is what to expect if no gene changes."""
+    analysis = Analysis(adata, key)
+    if not analysis.has_pvalues:
+        raise InputError(f"The result {analysis.key!r} has no p-values. tc.pl.volcano shows its scores.")
+    counts, edges = summaries.pvalue_counts(analysis)
+    panel = style.axes(ax)
+    panel.bar(edges[:-1], counts, np.diff(edges), align="edge", color=palette.BLUE, edgecolor="white")
+    panel.axhline(counts.mean(), **style.guide() | {"zorder": 2, "color": palette.BLACK})
+    panel.set(xlabel="p-value", ylabel="Genes", xlim=(0, 1))
+    return panel
+
+
+def volcano(
+    adata: AnnData,
+    key: str | None = None,
+    *,
+    alpha: float = 0.05,
+    n_labels: int = 8,
+    gene_symbols: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """Effect against significance: each gene's peak log2 fold change and its −log10 p, or else its score.
+
+    Parameters
+    ----------
+    adata, key
+        Hold and name a result of any method.
+    alpha
+        Genes with a q-value below this are in colour. Of a result without p-values, the top 100 are.
+    n_labels
+        How many of the best of those to name.
+    gene_symbols
+        A column of `var` with the names to show.
+    """
+    analysis = Analysis(adata, key)
+    n_calls, names = len(analysis.calls(alpha)), gene_names(adata, gene_symbols)
+    points = summaries.effect_and_evidence(analysis)
+    called = np.isin(points.genes, analysis.calls(alpha))
+    panel = style.axes(ax)
+    style.cloud(panel, points.x[~called], points.y[~called], color=palette.LIGHT_GREY)
+    sides = {"up": (points.x > 0, palette.VERMILION, "^"), "down": (points.x <= 0, palette.BLUE, "v")}
+    for side, colour, marker in sides.values():
+        style.cloud(panel, points.x[called & side], points.y[called & side], color=colour, marker=marker)
+    counts = ", ".join(f"{np.count_nonzero(called & side[0]):,} {name}" for name, side in sides.items())
+    panel.set_title(f"{n_calls:,} {analysis.describe_calls(alpha)}: {counts}", fontsize="medium")
+    panel.set(xlabel=points.x_label, ylabel=points.y_label)
+    named = np.flatnonzero(called & np.isfinite(points.x + points.y))[: max(n_labels, 0)]
+    _name_points(panel, points.x[named], points.y[named], names[points.genes[named]])
+    return panel
+
+
+def _name_points(panel: Axes, x: Floats, y: Floats, names: np.ndarray) -> None:
+    """Stack the names at the left and right edges, in the order of their heights, with a line to each point."""
+    panel.margins(x=0.2 if len(names) else 0.05)
+    (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
+    ceiling = {"left": 1.0, "right": 1.0}
+    for index in np.argsort(-y, kind="stable"):
+        side = "left" if x[index] < (left + right) / 2 else "right"
+        ceiling[side] = min((y[index] - bottom) / (top - bottom), ceiling[side] - _LABEL_SPACING)
+        panel.annotate(
+            style.plain(names[index]),
+            (x[index], y[index]),
+            (0.02 if side == "left" else 1.0, ceiling[side]),
+            textcoords="axes fraction",
+            ha=side,
+            va="center",
+            fontsize="x-small",
+            arrowprops={"arrowstyle": "-", "color": palette.GREY, "linewidth": 0.4, "shrinkB": 1},
+        )
+
+
+def heatmap(
+    adata: AnnData,
+    key: str | None = None,
+    *,
+    alpha: float = 0.05,
+    n_genes: int | None = None,
+    gene_symbols: str | None = None,
+    ax: Axes | None = None,
+) -> Axes:
+    """The significant genes' log2 fold changes, earliest onset at the top, with the groups side by side.
+
+    Each time has one column, and grey is unknown. Up to 60 genes are named.
+
+    Parameters
+    ----------
+    adata, key
+        Hold and name a result of any method.
+    alpha
+        Genes with a q-value below this are shown. Of a result without p-values, the top 100 are.
+    n_genes
+        Show only this many of the best.
+    gene_symbols
+        A column of `var` with the names to show.
+    """
+    import matplotlib
+
+    if n_genes is not None and n_genes < 1:
+        raise InputError(f"n_genes={n_genes} leaves nothing to show. Give 1 or more, or None for all calls.")
+    analysis = Analysis(adata, key)
+    calls, names = analysis.calls(alpha)[:n_genes], gene_names(adata, gene_symbols)
+    if not len(calls):
+        return style.notice(style.axes(ax), f"No {analysis.describe_calls(alpha)}")
+    genes, effects, limit = summaries.by_onset(analysis, calls)
+    n_groups, n_times = effects.centre.shape[:2]
+    named = len(genes) <= _MAX_NAMED_ROWS
+    panel = style.axes(ax, (min(3 + 1.8 * n_groups, 16), max(3, 1 + 0.13 * len(genes)) if named else 5))
+    image = panel.imshow(
+        effects.centre.reshape(-1, len(genes)).T,
+        cmap=matplotlib.colormaps[palette.DIVERGING].with_extremes(bad=palette.LIGHT_GREY),
+        vmin=-limit,
+        vmax=limit,
+        aspect="auto",
+        interpolation="nearest",
+    )
+    style.colour_bar(panel, image, summaries.EFFECT_LABEL, extend="both")
+
+    starts = np.arange(n_groups) * n_times
+    shown = np.arange(0, n_times, (n_times - 1) // max(2, _MAX_TIME_TICKS // (n_groups + 1)) + 1)
+    panel.set_xticks(
+        np.add.outer(starts, shown).ravel(), [f"{t:.4g}" for t in effects.times[shown]] * n_groups
+    )
+    for start in starts[1:]:
+        panel.axvline(start - 0.5, color="white", linewidth=3)
+    if len(analysis.record["design"]["conditions"]) > 1:
+        header = panel.secondary_xaxis("top")
+        header.set_xticks(starts + (n_times - 1) / 2, list(map(style.plain, effects.labels)))
+        header.tick_params(length=0, labelrotation=0 if n_groups <= 8 else 45)
+        header.spines[:].set_visible(False)
+    labelled = genes if named else genes[:0]
+    panel.set_yticks(range(len(labelled)), list(map(style.plain, names[labelled])), fontsize="x-small")
+    panel.set(xlabel=style.time_label(analysis.time_unit), ylabel=f"{len(genes):,} genes, by onset")
+    panel.spines[:].set_visible(False)
+    return panel
