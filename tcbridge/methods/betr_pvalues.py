@@ -6,20 +6,21 @@ referred to its null distribution, with the uncertainty of the gene's variance i
 
 from __future__ import annotations
 
-from dataclasses import replace
-
 import numpy as np
 
 from ..design import Design
 from ..expression import Expression
 from ..stats import batched
-from ..stats.linear_model import Model, fit_linear_model
+from ..stats.linear_model import Model, fit_linear_model, fitted_values
 from ..stats.quadratic_tail import weighted_f_tail
 from ..stats.shrinkage import fit_variance_prior
 from ..stats.typing import Bools, Floats, Ints
 
 START_SHARE = 0.05
-_NEUTRAL_GENES = 10
+_NEUTRAL_GENES, _NEUTRAL_VARIANCE = 5, 2.0
+_LEAST_WEIGHT = 0.05
+_DISCOUNT, _MOST_SHARED = 0.4, 2.5
+_MAX_RESIDUALS = 64
 
 
 def strongest(statistic: Floats, use: Bools) -> Ints:
@@ -32,29 +33,64 @@ def calibrated_pvalues(
     expression: Expression, design: Design, model: Model, weights: Floats | None, use: Bools
 ) -> tuple[Floats, list[str]]:
     """P-values for the effects of `model`, and notes on how subjects were modelled."""
-    centred = replace(expression, values=expression.values - expression.mean)
-    fit = fit_linear_model(centred.values, model, weights)
+    fit = fit_linear_model(expression.values, model, weights)
     prior = fit_variance_prior(fit.variance, fit.residual_df, use=use)
     whitened = fit.whitened
     if model.nuisance.shape[1] == 0:  # the linear model centres each gene, but here its level is tested too
         whitened = whitened + fit.root.sum(axis=0) * expression.mean
-    t = np.nan_to_num(whitened / np.sqrt(prior.moderate(fit.variance, fit.residual_df)))
-    return _pvalues(t, batched.diagonal(fit.root) > 0, fit.residual_df + prior.df, use), []
+    precision = np.nan_to_num(1 / np.sqrt(prior.moderate(fit.variance, fit.residual_df)))
+    t = whitened * precision
+
+    residuals = expression.values - fitted_values(expression.values, model)
+    if weights is not None:
+        residuals *= np.sqrt(weights)
+    if len(design) > _MAX_RESIDUALS:
+        residuals = residuals[np.argsort(design.names)[:: -(-len(design) // _MAX_RESIDUALS)]]
+    residuals *= precision * use
+    shared = _shared_noise(t, residuals, np.count_nonzero(use))
+    statistic, terms = _weighted_squares(t, shared, batched.diagonal(fit.root) > 0, use)
+    return weighted_f_tail(statistic, terms, np.maximum(fit.residual_df + prior.df, 1)), []
 
 
-def _pvalues(t: Floats, estimable: Bools, df: Floats, use: Bools) -> Floats:
+def _shared_noise(t: Floats, residuals: Floats, n_genes: int) -> Floats:
+    """The part of `t` (m, genes) that follows the hidden factors of the residuals (observations, genes)."""
+    if np.isnan(residuals.sum()):
+        residuals = np.nan_to_num(residuals)
+    variances, vectors = np.linalg.eigh(residuals @ residuals.T)
+    # Marchenko and Pastur's bound on what independent noise of unit variance can reach.
+    factors = variances > (np.sqrt(n_genes) + np.sqrt(len(residuals))) ** 2
+    loadings = (vectors[:, factors] / np.sqrt(variances[factors])).T @ residuals
+    return (t @ loadings.T) @ loadings
+
+
+def _weighted_squares(t: Floats, shared: Floats, estimable: Bools, use: Bools) -> tuple[Floats, Floats]:
+    """Each gene's tᵀWt, and the eigenvalues of its W (m, genes). No gene helps to learn its own W."""
     m, n_genes = t.shape
-    estimable, df = np.broadcast_to(estimable, t.shape), np.broadcast_to(df, n_genes)
-    squares = batched.sum_of_squares(t)
-    teachers = strongest(squares / np.maximum(estimable.sum(axis=0), 1), use)
-    directions = np.zeros_like(t)
-    directions[:, teachers] = t[:, teachers] / np.sqrt(np.maximum(squares[teachers], 1e-300))
-    scatter = directions @ directions.T + _NEUTRAL_GENES / m * np.eye(m)
-    statistic = np.einsum("ig,ig->g", t, scatter @ t) - np.einsum("ig,ig->g", t, directions) ** 2
-    weights = np.repeat(np.linalg.eigvalsh(scatter)[:, None], n_genes, axis=1)
-    special = np.union1d(teachers, np.flatnonzero(~estimable.all(axis=0)))
-    for chunk in batched.gene_chunks(len(special), m * m):
-        genes = special[chunk]
-        own, kept = directions.T[genes, :, None], estimable.T[genes, :, None]
-        weights[:, genes] = np.linalg.eigvalsh((scatter - own * own.mT) * (kept & kept.mT)).T
-    return weighted_f_tail(statistic, weights, np.maximum(df, 1))
+    estimable, own = np.broadcast_to(estimable, t.shape), t - shared
+    selected = strongest(batched.sum_of_squares(own) / np.maximum(estimable.sum(axis=0), 1), use)
+    scatter = own[:, selected] @ own[:, selected].T + _NEUTRAL_GENES * _NEUTRAL_VARIANCE * np.eye(m)
+    variances, vectors = np.linalg.eigh(shared @ shared.T / np.count_nonzero(use))
+    discount = vectors / (1 + _DISCOUNT * np.minimum(variances, _MOST_SHARED)) @ vectors.T
+
+    def weighting(scatter: Floats, n_selected: int) -> Floats:
+        """W = I − (I + Σ_D)⁻¹, as in BETR's likelihood ratio, less where genes share noise."""
+        variances, vectors = np.linalg.eigh(scatter / (n_selected + _NEUTRAL_GENES))
+        root = discount @ vectors * np.sqrt(1 - 1 / np.maximum(variances, 1 + _LEAST_WEIGHT))[..., None, :]
+        return root @ root.mT
+
+    common = weighting(scatter, len(selected))
+    statistic = np.einsum("ig,ig->g", t, common @ t)
+    terms = np.repeat(np.linalg.eigvalsh(common)[:, None], n_genes, axis=1)
+
+    def redo(genes: Ints, matrices: Floats) -> None:
+        kept = estimable.T[genes, :, None]
+        statistic[genes] = np.einsum("ig,gij,jg->g", t[:, genes], matrices, t[:, genes])
+        terms[:, genes] = np.linalg.eigvalsh(matrices * (kept & kept.mT)).T
+
+    with_gaps = np.flatnonzero(~estimable.all(axis=0))
+    for chunk in batched.gene_chunks(len(with_gaps), m * m):
+        redo(with_gaps[chunk], common[None])
+    for chunk in batched.gene_chunks(len(selected), m * m):
+        left_out = own.T[selected[chunk], :, None]
+        redo(selected[chunk], weighting(scatter - left_out * left_out.mT, len(selected) - 1))
+    return statistic, terms

@@ -26,7 +26,7 @@ class Profiles:
     Attributes
     ----------
     mean
-        (times, genes): the second group's mean minus the first's, or the only group's mean. Zero if not `seen`.
+        (times, genes): the second group's mean minus the first's, or the only group's. Zero if not `seen`.
     seen
         (times, genes): whether every group has a value.
     residuals
@@ -115,8 +115,8 @@ def require_one_comparison(method: str, design: Design) -> None:
     if len(design.conditions) > 2:
         reference, *others = design.conditions
         raise InputError(
-            f"{method} compares two conditions, but there are {len(design.conditions)}: {listing(design.conditions)}. "
-            f"Choose one to compare with {reference!r}, as in groups=[{others[0]!r}], or use temporal_de for all at once."
+            f"{method} compares two conditions, but there are {listing(design.conditions)}. Choose one to "
+            f"compare with {reference!r}, as in groups=[{others[0]!r}], or use temporal_de for all at once."
         )
 
 
@@ -136,7 +136,7 @@ def paired_profiles(values: Floats, design: Design) -> Profiles:
     _, left, right = np.intersect1d(visit[control], visit[treated], return_indices=True)
     if len(left) == 0:
         raise InputError(
-            "paired=True needs the same replicate label in both conditions at the same time, and none recurs. "
+            "paired=True needs a replicate label that both conditions have at the same time; there is none. "
             "Name the column that pairs the samples as replicate_key, or pass paired=False."
         )
     control, treated = control[left], treated[right]

@@ -16,17 +16,18 @@ def weighted_f_tail(statistic: Floats, weights: Floats, df: Floats | float) -> F
     This is the chance that Σ wₖ χ²₁ − statistic χ²_df / df is positive. The relative error stays bounded
     however far out the tail is.
     """
-    largest = np.maximum(weights.max(axis=0), 1e-300)
+    weights = np.maximum(weights, 1e-100)
+    largest = weights.max(axis=0)
     weights, df = weights / largest, np.minimum(df, _LARGE_DF)
-    statistic = np.clip(statistic / largest, 1e-12, 1e12)
-    total = np.maximum(weights.sum(axis=0), 1)
+    statistic = np.clip(statistic / largest, 1e-12, 1e14)
+    total = weights.sum(axis=0)
     ratio = statistic / df
     # With s twice the saddlepoint, 1/Σ(w/(1 − sw)) = 1/statistic + s/df. The left side is concave and nearly
     # linear, so Newton's method descends to the root from the solution for a single weight.
     s = (statistic - 1) / (statistic + ratio)
     for _ in range(50):
         tilted = weights / (1 - s * weights)
-        first = np.maximum(tilted.sum(axis=0), 1e-300)
+        first = tilted.sum(axis=0)
         step = first * (1 - first * (1 / statistic + s / df))
         step /= np.einsum("kg,kg->g", tilted, tilted) + first * first / df
         s = s + step

@@ -28,7 +28,7 @@ def mb(
 ) -> AnnData | None:
     """Rank genes by the multivariate empirical Bayes statistics of Tai and Speed (2006).
 
-    On complete data this is `mb.long` of Bioconductor's timecourse. It needs replicates, and gives no p-value.
+    On complete data this is `mb.long` of Bioconductor's timecourse. It needs replicates and has no p-value.
 
     Parameters
     ----------
