@@ -1,0 +1,67 @@
+"""The `tcbridge` command. Each command is a module with `add_arguments(parser)` and `run(args) -> int`.
+
+Those modules import nothing heavy at their top, so that `--help` is instant.
+"""
+
+from __future__ import annotations
+
+import argparse
+import importlib
+import io
+import os
+import sys
+import warnings
+from collections.abc import Sequence
+
+from .._version import __version__
+from ..errors import TcbridgeError, TcbridgeWarning
+from .wording import in_flags
+
+COMMANDS = {
+    "demo": "analyse a simulated study, start to finish",
+    "run": "test your data, and write a table and a report",
+    "validate": "run the same analysis in R, side by side",
+    "compare": "measure methods' power and false discovery rate where the truth is known",
+}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status: 2 for a user's mistake, 130 for Ctrl-C."""
+    argv = sys.argv[1:] if argv is None else argv
+    parser = argparse.ArgumentParser(
+        prog="tcbridge",
+        description="Which genes differ between conditions over time, when, and how.",
+        epilog="Start with: tcbridge demo",
+    )
+    parser.add_argument("--version", action="version", version=f"tcbridge {__version__}")
+    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", dest="command", required=True)
+    for name, summary in COMMANDS.items():
+        command = subparsers.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if name in argv[:1]:
+            module = importlib.import_module(f".{name}", __name__)
+            module.add_arguments(command)
+    args = parser.parse_args(argv or ["--help"])
+
+    def tell(kind: str, message: object) -> None:
+        print(f"{kind}: {in_flags(str(message), subparsers.choices[args.command])}", file=sys.stderr)
+
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a gene name that the terminal cannot show
+    try:
+        with warnings.catch_warnings(action="default", category=TcbridgeWarning):
+            warnings.showwarning = lambda message, *_, **__: tell("warning", message)
+            status = module.run(args)
+        sys.stdout.flush()
+    except TcbridgeError as error:
+        tell("error", error)
+        return 2
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return 130
+    except BrokenPipeError:  # as with `| head`; Python would fail again when it flushes at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
+    except (OSError, MemoryError) as error:
+        tell("error", str(error) or "Out of memory.")
+        return 1
+    return status

@@ -6,3 +6,6 @@ from ._curves import effects as effects
 from ._curves import profiles as profiles
 from ._quality import mean_variance as mean_variance
 from ._quality import sample_pca as sample_pca
+from .studies import fdr_calibration as fdr_calibration
+from .studies import power_by_duration as power_by_duration
+from .studies import roc as roc

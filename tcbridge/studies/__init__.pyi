@@ -1,5 +1,13 @@
+from ._compare import compare as compare
+from ._comparison import Comparison as Comparison
+from ._demo import simulate_cells as simulate_cells
 from ._demo import simulate_demo as simulate_demo
+from ._overlap import Overlap as Overlap
+from ._overlap import overlap as overlap
 from ._paper import simulate_paper as simulate_paper
+from ._scoring import auc as auc
+from ._scoring import power as power
+from ._scoring import roc_curve as roc_curve
 from ._simulate import simulate_counts as simulate_counts
 from ._simulate import simulate_subjects as simulate_subjects
 from ._spike_in import spike_in as spike_in

@@ -36,9 +36,9 @@ def simulate_paper(
     ----------
     base
         A real control arm, with any times and replicates. As in the paper, genes are drawn from those that
-        are expressed, and the treated arm is a copy with shifts and noise added. The copy shares the control's
-        own noise, which makes p-values conservative: to judge them, use :func:`spike_in`. Without a base, all
-        samples have independent Gaussian noise.
+        are expressed, and the treated arm is a copy with shifts and noise added. The copy shares the
+        control's own noise, which makes p-values conservative: to judge them, use :func:`spike_in`. Without a
+        base, all samples have independent Gaussian noise.
     n_genes, changed, rng
         As in :func:`simulate_subjects`.
     durations

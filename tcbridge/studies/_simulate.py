@@ -63,8 +63,8 @@ def simulate_subjects(
 
     Returns
     -------
-    Samples × genes, with `condition`, `time` and `replicate` in `obs`. `var["is_de"]` marks the changed genes,
-    and `varm["true_lfc"]`, (genes, groups × times), holds the curves that :func:`true_effects` reads.
+    Samples × genes, with `condition`, `time` and `replicate` in `obs`. `var["is_de"]` marks the changed
+    genes, and `varm["true_lfc"]`, (genes, groups × times), holds the curves that :func:`true_effects` reads.
     """
     require_number("autocorrelation", autocorrelation, -1, 0 if sampling == "independent" else 1)
     require_number("missing", missing, 0, 1)

@@ -1,0 +1,175 @@
+"""`tcbridge compare`: methods side by side, on a simulation or on a user's own data."""
+
+from __future__ import annotations
+
+import argparse
+import inspect
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import tcbridge as tc
+
+from ..errors import InputError
+from ..registry import DEFAULT_METHOD, METHODS
+from . import options
+from .output import output_folder
+
+if TYPE_CHECKING:
+    from ..studies import Comparison
+
+OUTPUTS = (
+    *(
+        f"{name}.csv"
+        for name in ("summary", "runs", "roc", "calibration", "durations", "overlap", "gene_lists")
+    ),
+    *(f"{name}.png" for name in ("roc", "calibration", "durations")),
+)
+_SIMULATED = ("paper", "subjects", "counts")
+_SPIKED = ("sustained", "spike", "null")
+_DEFAULT_METHODS = (DEFAULT_METHOD, "betr", "moderated_f", "mb")
+_SIMULATION: options.Flags = {
+    "--genes": options.flag("n_genes", "N", "genes per study", type=int),
+    "--conditions": options.flag("n_conditions", "N", "default: 2", type=int),
+    "--times": options.flag("times", "N", "default: 4", type=int),
+    "--replicates": options.flag("n_replicates", "N", "default: 3", type=int),
+    "--changed": options.flag("changed", "SHARE", "the share of genes that change", type=float),
+    "--effect-scale": options.flag("effect_scale", "X", "multiplies the log fold changes", type=float),
+    "--noise-sd": options.flag("noise_sd", "SD", "paper: the noise of a log2 difference", type=float),
+}
+_RUNS: options.Flags = {
+    "--runs": options.flag("n_runs", "N", "simulated studies (default: 10)", type=int),
+    "--seed": options.flag("rng", "N", "default: 0", type=int),
+    "--fpr": options.flag("fpr", "RATE", "read power at this false positive rate (0.05)", type=options.share),
+    "--durations": options.flag(
+        "durations", "N", "also measure power for changes that last this many times", type=int, nargs="+"
+    ),
+}
+_FDR = {
+    "--fdr": options.flag(
+        "fdr", "Q", "call genes below this q-value (0.05; overlap: 0.01)", type=options.share
+    )
+}
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [EXPRESSION [SAMPLES]] --out DIR [options]"
+    parser.add_argument("--out", metavar="DIR", type=Path, required=True, help="the folder for the results")
+    parser.add_argument(
+        "--scenario",
+        choices=(*_SIMULATED, *_SPIKED, "overlap"),
+        help="without data: paper (default), subjects or counts. With data: sustained (default), spike or "
+        "null add known effects to your samples, labelled at random; paper takes them as its control arm; "
+        "overlap compares the methods' gene lists on your study as it is",
+    )
+    parser.add_argument(
+        "--methods",
+        dest="method",
+        metavar="NAME",
+        type=_method,
+        nargs="+",
+        default=_DEFAULT_METHODS,
+        help=f"any of {', '.join(METHODS)}, or in R: r.limma and so on. Options follow a colon, as in "
+        f"betr:covariance=full,alpha=0.1 (default: {' '.join(_DEFAULT_METHODS)})",
+    )
+    options.add_flags(parser, "scoring", {**_RUNS, **_FDR})
+    options.add_flags(parser, "simulation", _SIMULATION)
+    options.add_flags(parser, "design", options.DESIGN)
+    options.add_parallel_arguments(parser)
+    options.add_data_arguments(parser, required=False)
+
+
+def _method(text: str) -> tuple[str, dict[str, Any]]:
+    name, _, settings = text.partition(":")
+    return name, dict(map(options.setting, filter(None, settings.split(","))))
+
+
+def run(args: argparse.Namespace) -> int:
+    scenario = args.scenario or ("paper" if args.expression is None else "sustained")
+    if args.expression is None and scenario not in _SIMULATED:
+        raise InputError(
+            f"--scenario {scenario} needs your data. Give EXPRESSION, or choose another scenario."
+        )
+    if args.expression is not None and scenario in ("subjects", "counts"):
+        raise InputError(
+            f"--scenario {scenario} uses no data. Leave the files out, or choose another scenario."
+        )
+    with output_folder(args.out, OUTPUTS, [args.expression, args.samples]) as folder:
+        summary = _overlap(args, folder) if scenario == "overlap" else _study(args, scenario, folder)
+        written = sorted(path.name for path in folder.iterdir())
+    print(f"{summary}\n\nWrote {', '.join(written)} to {args.out}")
+    return 0
+
+
+def _refuse(scenario: str, unused: set[str]) -> None:
+    if unused:
+        raise InputError(f"{min(unused)}= does not apply to --scenario {scenario} here. Leave it out.")
+
+
+def _overlap(args: argparse.Namespace, folder: Path) -> str:
+    _refuse(
+        "overlap", set(options.given(args, _RUNS, _SIMULATION)) | ({"scheduler"} if args.scheduler else set())
+    )
+    found = tc.studies.overlap(
+        options.read_data(args),
+        args.method,
+        options=options.given(args, options.DESIGN),
+        **options.given(args, _FDR),
+    )
+    tc.io.write_table(found.summary.assign(ran=list(found.ran.values())), folder / "overlap.csv")
+    tc.io.write_table(found.calls[found.calls.any(axis=1)], folder / "gene_lists.csv")
+    return f"{found}\n\n{_what_ran(found.ran)}"
+
+
+def _study(args: argparse.Namespace, scenario: str, folder: Path) -> str:
+    function = getattr(tc.studies, "spike_in" if scenario in _SPIKED else f"simulate_{scenario}")
+    data = [] if args.expression is None else [options.read_data(args), *[scenario] * (scenario in _SPIKED)]
+    chosen = options.given(args, _SIMULATION, options.DESIGN)
+    accepted = set(inspect.signature(function).parameters) - (
+        set() if data else set(options.given(args, options.DESIGN))
+    )
+    # Simulated samples carry their own labels, so the one choice left to the methods is to ignore subjects.
+    shared = {"replicate_key": None} if chosen.get("replicate_key", "") is None else {}
+    _refuse(scenario, chosen.keys() - accepted - shared.keys())
+    simulate = partial(function, *data, **{name: value for name, value in chosen.items() if name in accepted})
+
+    settings = options.given(args, _RUNS, _FDR)
+    durations = {length: partial(simulate, durations=length) for length in settings.pop("durations", ())}
+    for simulator in durations.values():
+        simulator()  # a wrong duration should fail before the long work
+    with options.parallel_options(args) as parallel:
+        compare = partial(tc.studies.compare, methods=args.method, options=shared, **settings, **parallel)
+        found, by_duration = compare({scenario: simulate}), compare(durations) if durations else None
+    _write(found, by_duration, folder)
+    return "\n\n".join([*(repr(part) for part in (found, by_duration) if part), _what_ran(found.ran)])
+
+
+def _write(found: Comparison, by_duration: Comparison | None, folder: Path) -> None:
+    import matplotlib
+
+    matplotlib.use("agg")
+    import matplotlib.pyplot as plt
+
+    tc.io.write_table(found.summary.assign(ran=list(found.ran.values())), folder / "summary.csv")
+    tc.io.write_table(found.runs.set_index(["scenario", "method"]), folder / "runs.csv")
+    parts: list[tuple[str, Any, Any]] = [
+        ("roc", found.roc.set_index(["scenario", "method"]), partial(tc.pl.roc, found)),
+        (
+            "calibration",
+            found.calibration.set_index(["scenario", "method"]),
+            partial(tc.pl.fdr_calibration, found),
+        ),
+    ]
+    if by_duration is not None:
+        table = by_duration.summary.rename_axis(["duration", "method"]).dropna(subset="power")
+        parts.append(("durations", table, partial(tc.pl.power_by_duration, by_duration)))
+    for name, table, plot in parts:
+        if len(table):  # a null scenario has no ROC curve, and mb has no q-values
+            tc.io.write_table(table, folder / f"{name}.csv")
+            figure = plot().figure
+            figure.savefig(folder / f"{name}.png", dpi=200)
+            plt.close(figure)
+
+
+def _what_ran(ran: dict[str, str]) -> str:
+    return "\n".join(["What ran:", *(f"  {label}: {description}" for label, description in ran.items())])

@@ -1,0 +1,225 @@
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from contextlib import nullcontext
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from ..design import BASELINE, Design, find_column, parse_design
+from ..errors import InputError, listing, require_choice, warn
+from ..parallel import ordered_map
+from ..pp import pseudobulk
+from ..registry import DEFAULT_METHOD, method_info
+from ..stats.fdr import benjamini_hochberg
+from ..stats.typing import Bools
+from .analysis import Analysis
+
+_DESIGN_KEYS = ("replicate_key", "condition_key", "time_key")
+# Where decoupler 2, decoupler 1 and scanpy record how many cells a row sums.
+_CELL_COUNTS = ("psbulk_cells", "psbulk_n_cells", "n_obs_aggregated")
+
+
+@dataclass(frozen=True, repr=False)
+class CellTypeResults:
+    """The result of :func:`by_cell_type`.
+
+    Attributes
+    ----------
+    table
+        One row per cell type and gene, indexed by gene, each type's best gene first: `cell_type` and the
+        method's columns. `qvalue` holds within a cell type, and `qvalue_all` over the whole table.
+    summary
+        One row per cell type: `n_samples`, `n_cells`, `genes_tested`, `calls`, and `status`, which is `"ok"`
+        or why the type was not tested.
+    adatas
+        For each tested type, its summed samples with the stored result, for tables, plots and reports.
+    """
+
+    table: pd.DataFrame
+    summary: pd.DataFrame
+    adatas: dict[str, ad.AnnData]
+
+    def __repr__(self) -> str:
+        return self.summary.to_string(max_colwidth=60)
+
+
+def by_cell_type(
+    adata: ad.AnnData,
+    cell_type_key: str = "cell_type",
+    *,
+    method: str | Callable[..., Any] = DEFAULT_METHOD,
+    sample_key: str | Sequence[str] | None = None,
+    min_cells: int = 10,
+    layer: str | None = None,
+    fdr: float = 0.05,
+    client: Any = None,
+    n_jobs: int | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> CellTypeResults:
+    """Sum each sample's cells of each type, and test every cell type on its own.
+
+    Cells never count as replicates. All types share one reference. A type that cannot be tested is reported
+    with a warning, and the others go on.
+
+    Parameters
+    ----------
+    adata
+        Cells × genes with raw counts, in memory, backed or lazy; or sums from `tc.pp.pseudobulk`,
+        `decoupler.pp.pseudobulk` or `scanpy.get.aggregate`. It is not changed.
+    cell_type_key
+        The column of `obs` with the cell types.
+    method
+        The name of a function in `tc.tl`, or such a function, as from `tc.r`.
+    sample_key
+        The column, or columns, that name each cell's sample. Needed only with `replicate_key=None`; otherwise
+        a sample is one replicate in one condition at one time.
+    min_cells
+        A sample with fewer cells of a type is left out of that type's test.
+    layer
+        The layer with the counts. By default `X`, or scanpy's layer `sum` if `X` is empty.
+    fdr
+        The summary counts the genes with a q-value below this.
+    client, n_jobs
+        A `dask.distributed.Client`, or a number of local processes. By default long work moves to all cores.
+    progress
+        Show a progress bar on long work.
+    **options
+        For the method: `time_key`, `condition_key`, `replicate_key`, `reference`, `covariates` and so on.
+    """
+    function = method_info(method).function if isinstance(method, str) else method
+    parameters = inspect.signature(function).parameters
+    if unknown := options.keys() - (parameters.keys() - {"adata", "copy"}):
+        raise InputError(f"The method does not take {min(unknown)}=. Leave it out, or check its spelling.")
+    require_choice("values", options.get("values", "auto"), ("auto", "counts"))
+    keys = {name: options.get(name, parameters[name].default) for name in _DESIGN_KEYS}
+    obs: Any = adata.obs.to_memory() if hasattr(adata.obs, "to_memory") else adata.obs
+    types = find_column(obs, cell_type_key, "cell_type_key")
+
+    with client.as_current() if hasattr(client, "as_current") else nullcontext():
+        needs_replicates = parameters["replicate_key"].default is not None
+        samples = _sum_cells(adata, obs, types, keys, sample_key, min_cells, layer, needs_replicates)
+    for name in np.ravel(options.get("covariates", ())).tolist():
+        if name in samples.uns["pseudobulk"]["varying_columns"]:
+            raise InputError(f"The covariate {name!r} differs between the cells of a sample. Leave it out.")
+    choices = {name: options[name] for name in ("reference", "groups", "covariates") if name in options}
+    design = parse_design(pd.DataFrame(samples.obs), **keys, **choices)
+    shared = options | {"values": "counts"}
+    if keys["condition_key"] is not None:
+        shared["reference"] = design.conditions[0]
+
+    labels = [str(label) for label in pd.factorize(types, sort=True)[1]]
+    sample_types = samples.obs[types.name].astype(str).to_numpy()
+    parts = [samples[_comparable(design, sample_types == label)].copy() for label in labels]
+    outcomes = ordered_map(
+        partial(_test, function, shared),
+        parts,
+        client=client,
+        n_jobs=n_jobs,
+        progress="Cell types" if progress else None,
+        names=[f"Cell type {label!r}" for label in labels],
+    )
+    return _collect(dict(zip(labels, parts, strict=True)), dict(zip(labels, outcomes, strict=True)), fdr)
+
+
+def _sum_cells(
+    adata: ad.AnnData,
+    obs: pd.DataFrame,
+    types: pd.Series,
+    keys: dict[str, Any],
+    sample_key: str | Sequence[str] | None,
+    min_cells: int,
+    layer: str | None,
+    needs_replicates: bool,
+) -> ad.AnnData:
+    """One row per sample and cell type, with `n_cells`, and none without counts."""
+    hints = {
+        "replicate_key": ", or pass None and a sample_key if every sample is independent",
+        "condition_key": ", or pass None to test one series over time",
+    }
+    by = [] if sample_key is None else np.ravel(sample_key).tolist()
+    by += [
+        find_column(obs, key, name, hints.get(name, "")).name for name, key in keys.items() if key is not None
+    ]
+    unnamed = sample_key is None and keys["replicate_key"] is None
+    if layer is None and "sum" in adata.layers and adata.X is None:
+        layer = "sum"
+    counted = [name for name in (*_CELL_COUNTS, *["n_cells"] * ("pseudobulk" in adata.uns)) if name in obs]
+    if not counted:
+        if unnamed and needs_replicates:
+            raise InputError(
+                "Cells are not replicates, and with replicate_key=None nothing says which share a sample. "
+                "Name the column of samples with sample_key."
+            )
+        samples = pseudobulk(
+            adata, sample_key=by, cell_type_key=str(types.name), min_cells=min_cells, layer=layer
+        )
+    else:
+        # The rows are sums already. They pass through one by one, so that their values are checked alike.
+        sizes = obs[counted[0]].fillna(0).to_numpy(dtype=int)
+        if len(few := obs.index[(sizes > 0) & (sizes < min_cells)]):
+            warn(f"Samples with fewer than min_cells={min_cells} cells were left out: {listing(few)}.")
+        kept = (sizes >= max(min_cells, 1)) & types.notna().to_numpy()
+        if not kept.any():
+            raise InputError(f"No sample has min_cells={min_cells} cells of any type. Lower min_cells.")
+        rows = adata[kept].to_memory(copy=True)
+        rows.obs["_row"] = np.arange(rows.n_obs)
+        samples = pseudobulk(rows, sample_key="_row", min_cells=1, layer=layer)
+        samples.obs = obs[kept].assign(n_cells=sizes[kept])
+    return samples[np.asarray(samples.X).any(axis=1)]
+
+
+def _comparable(design: Design, rows: Bools) -> Bools:
+    """`rows` without a condition that they hold only at their first time, which would pass for a baseline."""
+    rows = rows & (design.row_observation >= 0)
+    condition, time = design.condition[design.row_observation], design.time[design.row_observation]
+    later = rows & (time > time[rows].min(initial=np.inf))
+    return rows & np.isin(condition, [BASELINE, *condition[later]]) if later.any() else rows
+
+
+def _test(function: Callable[..., Any], options: dict[str, Any], samples: ad.AnnData) -> ad.AnnData | str:
+    """The samples with their result, or why there is none."""
+    if samples.n_obs == 0:
+        return "No sample has enough cells of this type. Lower min_cells."
+    try:
+        return function(samples, copy=True, **options)
+    except InputError as error:
+        return str(error)
+
+
+def _collect(
+    parts: dict[str, ad.AnnData], outcomes: dict[str, ad.AnnData | str], fdr: float
+) -> CellTypeResults:
+    adatas = {label: outcome for label, outcome in outcomes.items() if not isinstance(outcome, str)}
+    reasons = {label: outcome for label, outcome in outcomes.items() if isinstance(outcome, str)}
+    if not adatas:
+        label = max(parts, key=lambda label: parts[label].n_obs)
+        raise InputError(f"No cell type can be tested. For {label!r}: {reasons[label]}")
+    for label, reason in reasons.items():
+        warn(f"Cell type {label!r} was not tested. {reason}")
+
+    analyses = {label: Analysis(samples, None) for label, samples in adatas.items()}
+    tables = {label: analysis.table.iloc[analysis.order] for label, analysis in analyses.items()}
+    table = pd.concat(tables, names=["cell_type"]).reset_index("cell_type")
+    table["cell_type"] = pd.Categorical(table["cell_type"], categories=list(tables))
+    counts = {"genes_tested": table["status"] == "ok"}
+    if "pvalue" in table:
+        overall = benjamini_hochberg(table["pvalue"].to_numpy())
+        table.insert(list(table).index("qvalue") + 1, "qvalue_all", overall)
+        counts["calls"] = table["qvalue"] < fdr
+    summary = pd.DataFrame(
+        {"n_samples": [part.n_obs for part in parts.values()]}, index=pd.Index(list(parts), name="cell_type")
+    )
+    summary["n_cells"] = [part.obs["n_cells"].sum() for part in parts.values()]
+    for name, marked in counts.items():
+        summary[name] = (
+            table["cell_type"][marked].astype(str).value_counts().reindex(summary.index, fill_value=0)
+        )
+    summary["status"] = [reasons.get(label, "ok") for label in parts]
+    return CellTypeResults(table, summary, adatas)
