@@ -1,5 +1,13 @@
 from ._linear_models import edger as edger
 from ._linear_models import limma as limma
+from ._pca_de import pca_de as pca_de
+from ._profile_methods import betr as betr
+from ._profile_methods import timecourse as timecourse
+from .convert import from_r_object as from_r_object
+from .convert import read_r_object as read_r_object
+from .convert import to_expression_set as to_expression_set
+from .convert import to_summarized_experiment as to_summarized_experiment
+from .convert import write_rds as write_rds
 from .errors import RError as RError
 from .errors import RNotFoundError as RNotFoundError
 from .errors import RPackageNotFoundError as RPackageNotFoundError

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -142,7 +142,8 @@ def _limma(
         steps = ["duplicateCorrelation, lmFit" if blocked else "lmFit"]
     steps.append("eBayes with a trend" if trend else "eBayes")
     test = "t-tests combined by Simes' rule" if per_time else "F-test"
-    return _result(answer, usable, f"{', '.join(steps)}; {test}{_curves(spline_df)}", versions, [])
+    ran = f"{', '.join(steps)}; {test}{_curves(spline_df)}"
+    return as_result(answer, ran, versions, withheld={"missing values": ~usable}, dropped_as="low counts")
 
 
 def _edger(expression: Expression, design: Design, *, spline_df: int | None, filter_counts: bool) -> Result:
@@ -166,8 +167,10 @@ def _edger(expression: Expression, design: Design, *, spline_df: int | None, fil
         nuisance=model.nuisance,
         effects=model.effects,
     )
-    steps = ", ".join([*_count_steps(filter_counts), "estimateDisp, glmQLFit, glmQLFTest"])
-    return _result(answer, usable, steps + _curves(spline_df), versions, notes)
+    ran = ", ".join([*_count_steps(filter_counts), "estimateDisp, glmQLFit, glmQLFTest"]) + _curves(spline_df)
+    return as_result(
+        answer, ran, versions, withheld={"missing values": ~usable}, dropped_as="low counts", notes=notes
+    )
 
 
 def cell_codes(design: Design) -> Ints:
@@ -208,12 +211,3 @@ def _count_steps(filter_counts: bool) -> list[str]:
 
 def _curves(spline_df: int | None) -> str:
     return "" if spline_df is None else f" on natural splines with {spline_df} degrees of freedom"
-
-
-def _result(
-    answer: dict[str, Any], usable: Bools, ran: str, versions: dict[str, str], notes: list[str]
-) -> Result:
-    scored = usable.copy()
-    scored[usable] = answer["keep"]
-    untested = {"low counts": ~scored, "missing values": ~usable}
-    return as_result(answer, scored, ran, versions, untested=untested, notes=notes)

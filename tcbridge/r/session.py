@@ -15,16 +15,15 @@ from typing import Any
 
 import numpy as np
 
-from ..errors import MissingDependencyError, warn
+from ..errors import InputError, MissingDependencyError, warn
 from .errors import RError, RNotFoundError, RPackageNotFoundError, Rpy2NotFoundError, RWarning
 
 SCRIPTS = Path(__file__).parent / "scripts"
 
 _INSTALL_RPY2 = 'In the tcbridge folder, run: pip install ".[r]"'
 _INSTALL_R = "On Debian or Ubuntu, run: sudo apt install r-base-dev. Elsewhere, see https://www.r-project.org"
-_CRAN_PACKAGES = {"mvtnorm", "pROC", "statmod"}
+_CRAN_PACKAGES = {"Matrix", "mvtnorm", "pROC", "statmod"}
 _starting = threading.Lock()
-_versions: dict[str, str] = {}
 
 
 @functools.cache
@@ -43,7 +42,7 @@ def _start() -> tuple[ModuleType, Any]:
                 raise RNotFoundError(f"This needs R, which is not installed. {_INSTALL_R}") from error
             raise RNotFoundError(
                 f"rpy2 cannot start R ({error}). If R_HOME is set, it must be the folder that `R RHOME` "
-                'prints. To build rpy2 for this R, run: pip install --force-reinstall --no-cache-dir "rpy2<3.6"'
+                'prints. To rebuild rpy2, run: pip install --force-reinstall --no-cache-dir "rpy2<3.6"'
             ) from error
     with rinterface.openrlib.rlock:
         base = rinterface.baseenv
@@ -107,6 +106,11 @@ def call(function: str, /, **arguments: Any) -> Any:
         outcome = _from_r(rinterface, guarded_call(function, _to_r(rinterface, arguments)))
     if "interrupted" in outcome:
         raise KeyboardInterrupt
+    if "missing_package" in outcome:
+        package = outcome["missing_package"][0]
+        raise RPackageNotFoundError(f"The R package {package} is not installed. {_remedy(package)}")
+    if "refusal" in outcome:
+        raise InputError(outcome["refusal"][0])
     if "error" in outcome:
         raise RError(" ".join([f"R stopped: {outcome['error'][0]}", *(w[0] for w in outcome["warnings"])]))
     for message in outcome["warnings"]:
@@ -122,15 +126,12 @@ def versions(*packages: str) -> dict[str, str]:
     Rpy2NotFoundError, RNotFoundError, RPackageNotFoundError
         Each with the command that mends it.
     """
-    for package in ("R", *packages):
-        if package not in _versions:
-            found = call("version_of", package=package)
-            if found is None:
-                raise RPackageNotFoundError(
-                    f"This needs the R package {package}, which is not installed. {_remedy(package)}"
-                )
-            _versions[package] = found[0]
-    return {package: _versions[package] for package in ("R", *packages)}
+    return {package: _version(package) for package in ("R", *packages)}
+
+
+@functools.cache
+def _version(package: str) -> str:
+    return call("version_of", package=package)[0]
 
 
 def _remedy(package: str) -> str:

@@ -17,7 +17,7 @@ normalised_counts <- function(counts, keep) {
 expressed_genes <- function(counts, group) {
   if (is.null(group)) return(rep(TRUE, nrow(counts)))
   keep <- edgeR::filterByExpr(counts, group = group)
-  if (sum(keep) < 2) stop("filterByExpr leaves no genes to test. Pass filter_counts=False.")
+  if (sum(keep) < 2) refuse("filterByExpr leaves no genes to test. Pass filter_counts=False.")
   keep
 }
 

@@ -20,13 +20,17 @@ guarded_call <- function(name, arguments) {
   frame <- list2env(arguments, parent = environment(guarded_call))
   outcome <- tryCatch(
     list(value = withCallingHandlers(suppressMessages(eval(call, frame)), warning = note)),
+    packageNotFoundError = function(condition) list(missing_package = condition$package),
+    refusal = function(condition) list(refusal = conditionMessage(condition)),
     error = function(condition) list(error = conditionMessage(condition)),
     interrupt = function(condition) list(interrupted = TRUE)
   )
   c(outcome, list(warnings = as.list(unique(warnings))))
 }
 
+# Stop over something that the user can mend; Python raises it as an InputError.
+refuse <- function(...) stop(errorCondition(paste0(...), class = "refusal"))
+
 version_of <- function(package) {
-  if (package == "R") return(as.character(getRversion()))
-  if (requireNamespace(package, quietly = TRUE)) unname(getNamespaceVersion(package))
+  if (package == "R") as.character(getRversion()) else unname(getNamespaceVersion(loadNamespace(package)))
 }

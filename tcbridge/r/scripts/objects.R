@@ -1,0 +1,115 @@
+# ExpressionSet and SummarizedExperiment to and from plain lists. The formats are those of convert.py.
+
+is_container <- function(object) {
+  if (!isS4(object)) return(FALSE)
+  # Asking about the class of a package that is not loaded would attach that package.
+  package <- attr(class(object), "package")
+  if (package != ".GlobalEnv") loadNamespace(package)
+  methods::is(object, "ExpressionSet") || methods::is(object, "SummarizedExperiment")
+}
+
+as_text <- function(x) {
+  text <- iconv(enc2utf8(as.character(x)), "UTF-8", "UTF-8", sub = "byte")
+  replace(text, is.na(text), "NA")
+}
+
+export_column <- function(x) {
+  if (is.factor(x)) {
+    x <- factor(x, levels(x), ordered = is.ordered(x)) # NA is a missing value, never a level
+    return(list(kind = "factor", values = as.integer(x), levels = as_text(levels(x)), ordered = is.ordered(x)))
+  }
+  kind <- if (is.numeric(x) || is.logical(x)) typeof(x) else "character"
+  list(kind = kind, values = if (kind == "character") as_text(x) else as.double(x), missing = is.na(x))
+}
+
+export_table <- function(table, index) {
+  columns <- lapply(as.list(table), function(x) if (methods::is(x, "Rle")) S4Vectors::decode(x) else x)
+  names(columns) <- make.unique(as_text(names(columns)))
+  plain <- vapply(columns, function(x) is.atomic(x) && length(x) == nrow(table), TRUE)
+  if (!all(plain)) warning("Columns that are not plain vectors were left out: ", toString(names(columns)[!plain]))
+  list(
+    index = as_text(if (is.null(index)) seq_len(nrow(table)) else index),
+    names = names(columns)[plain],
+    columns = unname(lapply(columns[plain], export_column))
+  )
+}
+
+export_matrix <- function(x) {
+  if (methods::is(x, "dgCMatrix")) return(list(data = x@x, indices = x@i, indptr = x@p))
+  x <- as.matrix(x)
+  if (!is.numeric(x) && !is.logical(x)) refuse("An assay holds ", typeof(x), " values. Make it numeric in R.")
+  x + 0
+}
+
+export_object <- function(object) {
+  if (!is_container(object)) {
+    refuse("This is an R object of class ", class(object)[1], ". Give an ExpressionSet or a SummarizedExperiment.")
+  }
+  if (methods::is(object, "ExpressionSet")) {
+    assays <- as.list(Biobase::assayData(object))[union("exprs", Biobase::assayDataElementNames(object))]
+    samples <- export_table(Biobase::pData(object), Biobase::sampleNames(object))
+    genes <- export_table(Biobase::fData(object), Biobase::featureNames(object))
+  } else {
+    assays <- as.list(SummarizedExperiment::assays(object, withDimnames = FALSE))
+    samples <- export_table(SummarizedExperiment::colData(object), colnames(object))
+    genes <- export_table(SummarizedExperiment::rowData(object), rownames(object))
+  }
+  if (length(assays) == 0) refuse("The SummarizedExperiment has no assay. Add the expression values in R.")
+  assay_names <- if (is.null(names(assays))) paste0("assay", seq_along(assays)) else names(assays)
+  list(
+    assay_names = make.unique(as_text(assay_names)), assays = unname(lapply(assays, export_matrix)),
+    samples = samples, genes = genes
+  )
+}
+
+read_object <- function(path, is_rds, name) {
+  objects <- tryCatch(
+    if (is_rds) list(readRDS(path)) else as.list(local({ load(path, saved <- new.env()); saved }), sorted = TRUE),
+    error = function(condition) {
+      refuse(
+        "R cannot read it (", conditionMessage(condition), "). ",
+        "A file from saveRDS() must end in .rds, and one from save() in .rda or .RData."
+      )
+    }
+  )
+  if (!is_rds && !is.null(name)) {
+    if (!name %in% names(objects)) refuse("It has no object ", name, ". Name one of ", toString(names(objects)), ".")
+    objects <- objects[name]
+  }
+  if (length(objects) != 1) objects <- Filter(is_container, objects)
+  if (length(objects) == 0) refuse("It holds no ExpressionSet or SummarizedExperiment. Save one in R.")
+  if (length(objects) > 1) {
+    refuse("It holds several studies: ", toString(names(objects)), ". Choose with tc.r.read_r_object(path, name=...).")
+  }
+  export_object(objects[[1]])
+}
+
+import_column <- function(column) {
+  if (column$kind == "factor") {
+    return(factor(column$values, seq_along(column$levels), column$levels, ordered = column$ordered))
+  }
+  as.vector(replace(column$values, column$missing, NA), column$kind)
+}
+
+import_table <- function(table) {
+  list2DF(setNames(lapply(table$columns, import_column), table$names), length(table$index))
+}
+
+build_object <- function(class, assay_names, assays, samples, genes) {
+  labels <- list(genes$index, samples$index)
+  assays <- lapply(setNames(assays, assay_names), function(x) {
+    if (!is.list(x)) return(structure(replace(x, is.nan(x), NA), dimnames = labels))
+    x <- Matrix::sparseMatrix(
+      i = x$indices, p = x$indptr, x = x$data, dims = lengths(labels), dimnames = labels, index1 = FALSE
+    )
+    if (class == "ExpressionSet") as.matrix(x) else x
+  })
+  if (class == "SummarizedExperiment") {
+    frame <- function(table) S4Vectors::DataFrame(import_table(table), row.names = table$index, check.names = FALSE)
+    return(SummarizedExperiment::SummarizedExperiment(assays, rowData = frame(genes), colData = frame(samples)))
+  }
+  frame <- function(table) Biobase::AnnotatedDataFrame(`rownames<-`(import_table(table), table$index))
+  Biobase::ExpressionSet(list2env(assays, parent = emptyenv()), frame(samples), frame(genes))
+}
+
+write_object <- function(path, ...) saveRDS(build_object(...), path)
