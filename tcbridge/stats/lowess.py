@@ -17,6 +17,11 @@ def _anchors(x: Floats, gap: float) -> list[int]:
     return anchors
 
 
+def _taper(distance: Floats, weight: Floats) -> Floats:
+    """Cleveland's (1981) program rounds weights to 1 and 0 within a thousandth of either end."""
+    return np.where(distance <= 0.001, 1, np.where(distance <= 0.999, weight, 0))
+
+
 def lowess(x: Floats, y: Floats, *, span: float, robust_passes: int = 3) -> tuple[Floats, Floats]:
     """The smooth curve of `y` on `x`, as points for `np.interp`."""
     order = np.lexsort((y, x))
@@ -31,7 +36,7 @@ def lowess(x: Floats, y: Floats, *, span: float, robust_passes: int = 3) -> tupl
         distance = np.abs(x[window] - centre)
         distance /= distance.max() or 1
         nearness = 1 - distance * distance * distance
-        windows.append((window, nearness * nearness * nearness))
+        windows.append((window, _taper(distance, nearness * nearness * nearness)))
 
     shifted, offsets = x - x.mean(), grid - x.mean()
     terms = np.array([np.ones_like(x), shifted, y, shifted * shifted, shifted * y])
@@ -48,5 +53,5 @@ def lowess(x: Floats, y: Floats, *, span: float, robust_passes: int = 3) -> tupl
         limit = 6 * np.median(misfit)
         if limit <= 1e-7 * misfit.mean():
             break
-        trust = np.clip(1 - (misfit / limit) ** 2, 0, None) ** 2
+        trust = _taper(misfit / limit, (1 - (misfit / limit) ** 2) ** 2)
     return grid, curve
