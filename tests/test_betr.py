@@ -196,7 +196,7 @@ def test_sustained_changes_are_found_more_often_than_by_the_f_test():
 def test_tiny_pvalues_stay_distinct():
     adata = study(n_changed=0)
     adata.X[12:, :30] += np.linspace(10, 80, 30)
-    pvalues = betr(adata)["pvalue"][:30]
+    pvalues = betr(adata, values="log")["pvalue"][:30]
     assert pvalues.is_unique
     assert 0 < pvalues.min() < 1e-20
 

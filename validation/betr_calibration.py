@@ -2,7 +2,7 @@
 
 python -m validation.betr_calibration [--runs N] [SCENARIO ...]
 
-The real noise is that of Bioconductor's ALL (Chiaretti et al. 2004), so those scenarios need R with that package.
+The real noise is that of Bioconductor's ALL (Chiaretti et al. 2004), which needs R with that package.
 """
 
 from __future__ import annotations

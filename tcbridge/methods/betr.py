@@ -65,8 +65,7 @@ def betr(
         model = Model(model.nuisance[:, :0], np.eye(len(design.times))[design.time_index])
     weights = expression.precision(model)
     profiles = condition_profiles(expression.values, design, weights)
-    errors = error_covariance(profiles, covariance, expression.informative)
-    differences = Differences(profiles.mean, errors * profiles.overlap(), profiles.seen)
+    differences = profiles.differences(error_covariance(profiles, covariance, expression.informative))
     if design.is_single_series and not against_zero:
         differences = differences.from_first_time()
     untested = untested_profiles(expression.values, design, profiles, differences)
@@ -76,7 +75,7 @@ def betr(
     estimate = _iterate(differences, use, alpha)
     log_odds = special.logit(estimate.share) + _log_bayes_factor(differences, estimate.prior)
     log_odds[~tested] = np.nan
-    pvalues, notes = calibrated_pvalues(expression, design, model, weights, use)
+    pvalues, notes = calibrated_pvalues(expression, design, model, weights, profiles, use)
     if against_zero:
         notes.append("Two colours: the mean log ratio is tested against zero at every time.")
     return Result(
@@ -108,7 +107,7 @@ def _iterate(differences: Differences, use: Bools, alpha: float) -> _Estimate:
         needed = -special.logit(alpha) - special.logit(share)
         # The log Bayes factor is at most half the distance, which rules most genes out.
         candidates = np.flatnonzero(use & (distance / 2 > needed))
-        selected = candidates[_log_bayes_factor(differences.of_genes(candidates), prior) > needed]
+        selected = candidates[_log_bayes_factor(differences, prior, candidates) > needed]
         key = selected.tobytes()
         endings = {
             "empty selection": len(selected) == 0,
@@ -125,17 +124,15 @@ def _iterate(differences: Differences, use: Bools, alpha: float) -> _Estimate:
 def _effect_prior(differences: Differences, genes: Ints) -> MatrixPrior:
     """The prior of Σ_D, from each selected gene's YYᵀ on one degree of freedom."""
     values = differences.values[:, genes]
-    df = batched.of_genes(differences.seen, genes).astype(float)
+    df = batched.of_genes(differences.seen.astype(float), genes)
     n_seen = np.broadcast_to(df, values.shape).sum(axis=1)
     return fit_matrix_prior(values**2, df, per_degree(values @ values.T, n_seen))
 
 
-def _log_bayes_factor(differences: Differences, prior: MatrixPrior) -> Floats:
+def _log_bayes_factor(differences: Differences, prior: MatrixPrior, genes: Ints | None = None) -> Floats:
     """log N(Y; 0, V + Σ_D) − log N(Y; 0, V), with Σ_D = (YYᵀ + νΛ)/(1 + ν) and YYᵀ as a rank-one update."""
     own = 1 / (1 + prior.df)
-    seen = differences.seen
-    common = ((1 - own) * prior.scale)[..., None] * (seen & seen[:, None])
-    changed = Differences(differences.values, differences.covariance + common, seen)
-    inflation = 1 + own * changed.distance
-    log_determinants = changed.log_determinant + np.log(inflation) - differences.log_determinant
-    return (differences.distance - changed.distance / inflation - log_determinants) / 2
+    unchanged = differences.null_fit.sum(axis=0)
+    distance, log_determinant = differences.fit(genes, (1 - own) * prior.scale)
+    changed = distance / (1 + own * distance) + log_determinant + np.log1p(own * distance)
+    return ((unchanged if genes is None else unchanged[genes]) - changed) / 2

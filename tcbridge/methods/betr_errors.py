@@ -22,12 +22,14 @@ def error_covariance(profiles: Profiles, structure: Covariance, use: Bools) -> F
         return fit_scatter_prior(scatter, profiles.df, use).moderate(scatter, profiles.df)
     total, df = np.einsum("itg,itg->g", profiles.residuals, profiles.residuals), profiles.df.sum(axis=0)
     n_times = len(profiles.mean)
-    identity = np.eye(n_times)[..., None]
+    level = shape = np.array(np.nan)
     if structure == "compound" and profiles.linked:
         level, shape = _compound_eigenvalues(profiles, total, df, use)
-        if not np.isnan(level.sum() + shape.sum()):
-            return identity * shape + (level - shape) / n_times
-    return identity * _shrink(_mean_square(total, df), df, use)
+    if np.isnan(level.sum() + shape.sum()):  # no correlation is wanted, or no gene shows one
+        level = shape = _shrink(_mean_square(total, df), df, use)
+    errors = np.tile((level - shape) / n_times, (n_times, n_times, 1))
+    errors[np.diag_indices(n_times)] += shape
+    return errors
 
 
 def _compound_eigenvalues(profiles: Profiles, total: Floats, df: Floats, use: Bools) -> tuple[Floats, Floats]:

@@ -11,10 +11,11 @@ import numpy as np
 from ..design import Design
 from ..expression import Expression
 from ..stats import batched
-from ..stats.linear_model import Model, fit_linear_model, fitted_values
+from ..stats.linear_model import Model, fit_linear_model
 from ..stats.quadratic_tail import weighted_f_tail
 from ..stats.shrinkage import fit_variance_prior
 from ..stats.typing import Bools, Floats, Ints
+from .profiles import Profiles
 
 START_SHARE = 0.05
 _NEUTRAL_GENES, _NEUTRAL_VARIANCE = 5, 2.0
@@ -30,7 +31,12 @@ def strongest(statistic: Floats, use: Bools) -> Ints:
 
 
 def calibrated_pvalues(
-    expression: Expression, design: Design, model: Model, weights: Floats | None, use: Bools
+    expression: Expression,
+    design: Design,
+    model: Model,
+    weights: Floats | None,
+    profiles: Profiles,
+    use: Bools,
 ) -> tuple[Floats, list[str]]:
     """P-values for the effects of `model`, and notes on how subjects were modelled."""
     fit = fit_linear_model(expression.values, model, weights)
@@ -40,22 +46,17 @@ def calibrated_pvalues(
         whitened = whitened + fit.root.sum(axis=0) * expression.mean
     precision = np.nan_to_num(1 / np.sqrt(prior.moderate(fit.variance, fit.residual_df)))
     t = whitened * precision
-
-    residuals = expression.values - fitted_values(expression.values, model)
-    if weights is not None:
-        residuals *= np.sqrt(weights)
-    if len(design) > _MAX_RESIDUALS:
-        residuals = residuals[np.argsort(design.names)[:: -(-len(design) // _MAX_RESIDUALS)]]
-    residuals *= precision * use
-    shared = _shared_noise(t, residuals, np.count_nonzero(use))
+    shared = _shared_noise(t, profiles, precision * use)
     statistic, terms = _weighted_squares(t, shared, batched.diagonal(fit.root) > 0, use)
     return weighted_f_tail(statistic, terms, np.maximum(fit.residual_df + prior.df, 1)), []
 
 
-def _shared_noise(t: Floats, residuals: Floats, n_genes: int) -> Floats:
-    """The part of `t` (m, genes) that follows the hidden factors of the residuals (observations, genes)."""
-    if np.isnan(residuals.sum()):
-        residuals = np.nan_to_num(residuals)
+def _shared_noise(t: Floats, profiles: Profiles, scale: Floats) -> Floats:
+    """The part of `t` (m, genes) that follows the hidden factors of the residuals times `scale`."""
+    residuals, n_genes = profiles.residuals.reshape(-1, len(scale)), np.count_nonzero(scale)
+    sizes = np.einsum("ig,ig->i", residuals, residuals)
+    residuals = residuals[np.argsort(-sizes)[: min(_MAX_RESIDUALS, np.count_nonzero(sizes))]]
+    residuals *= scale
     variances, vectors = np.linalg.eigh(residuals @ residuals.T)
     # Marchenko and Pastur's bound on what independent noise of unit variance can reach.
     factors = variances > (np.sqrt(n_genes) + np.sqrt(len(residuals))) ** 2

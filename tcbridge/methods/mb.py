@@ -32,21 +32,21 @@ def mb(expression: Expression, design: Design, *, paired: bool = False) -> Resul
     profiles = (paired_profiles if paired else condition_profiles)(expression.values, design)
     n_times = len(profiles.mean)
     contrasts = _helmert(n_times) if design.is_single_series else np.eye(n_times)
-    scatter, overlap = profiles.scatter(), profiles.overlap()
+    scatter = profiles.scatter()
     prior = fit_scatter_prior(
         scatter,
         profiles.df,
         expression.informative,
         contrasts if design.is_single_series and profiles.linked else None,
     )
-    means = Differences(profiles.mean, prior.moderate(scatter, profiles.df) * overlap, profiles.seen)
+    means = profiles.differences(prior.moderate(scatter, profiles.df))
     # T² is the same for any full set of contrasts, and these allow for a time without values.
     tested = means.from_first_time() if design.is_single_series else means
     t_squared = tested.distance
     untested = untested_profiles(expression.values, design, profiles, tested)
 
     n_seen = np.maximum(profiles.seen.sum(axis=0), 1)
-    n = n_seen / np.maximum(batched.diagonal(overlap).sum(axis=0), 1e-300)
+    n = n_seen / np.maximum((batched.sum_of_squares(profiles.influence) * profiles.seen).sum(axis=0), 1e-300)
     df = (profiles.df * profiles.seen).sum(axis=0) / n_seen + prior.df
     scale = contrasts @ prior.scale @ contrasts.T
     use = expression.informative & profiles.seen.all(axis=0) & ~untested["too few values"]
@@ -114,6 +114,6 @@ def _largest_coordinates(
         rotated = np.einsum("gjk,jg->gk", vectors, contrasts @ means.values[:, batch])
         rotated /= np.sqrt(np.where(variances > 1e-12 * variances[:, -1:], variances, np.inf))
         t, done = np.hstack([t, np.abs(np.einsum("gjk,gk->jg", vectors, rotated))]), done + len(batch)
-        needed = np.count_nonzero(t_squared[genes] >= np.partition(t, -n_top)[:, -n_top].min() ** 2)
+        needed = int(np.count_nonzero(t_squared[genes] >= np.partition(t, -n_top)[:, -n_top].min() ** 2))
     order = np.argsort(-t)[:, :n_top]
     return np.take_along_axis(t, order, axis=1), genes[order]

@@ -55,9 +55,10 @@ class Profiles:
         """Sums of products of the residuals, shape (times, times, genes)."""
         return self._products(self.residuals)
 
-    def overlap(self) -> Floats:
-        """C, shape (times, times, genes); zero for times that are not `seen`."""
-        return self._products(self.influence * self.seen)
+    def differences(self, errors: Floats) -> Differences:
+        """The means with their covariance Σ ∘ C, which overwrites `errors` = Σ (times, times, genes)."""
+        errors *= self._products(self.influence * self.seen)
+        return Differences(self.mean, errors, self.seen)
 
     def _products(self, array: Floats) -> Floats:
         if self.linked:
@@ -74,29 +75,30 @@ class Differences:
     seen: Bools
 
     @cached_property
-    def _factored(self) -> Floats:
-        result = np.empty((2, self.values.shape[1]))
-        for genes in batched.gene_chunks(result.shape[1], 4 * len(self.values) ** 2):
-            root = batched.cholesky(self.covariance[..., genes])
-            whitened = batched.solve_lower(root, self.values[:, genes])
-            result[:, genes] = batched.sum_of_squares(whitened), batched.log_determinant(root)
-        return result
+    def null_fit(self) -> Floats:
+        """`fit` of all genes, with nothing added."""
+        return self.fit()
 
     @property
     def distance(self) -> Floats:
-        """Each vector's squared Mahalanobis distance from zero."""
-        return self._factored[0]
+        return self.null_fit[0]
 
-    @property
-    def log_determinant(self) -> Floats:
-        return self._factored[1]
+    def fit(self, genes: Ints | None = None, added: Floats | None = None) -> Floats:
+        """Squared Mahalanobis distances from zero and log determinants, shape (2, genes).
 
-    def of_genes(self, genes: Ints) -> Differences:
-        return Differences(
-            self.values.take(genes, axis=-1),
-            self.covariance.take(genes, axis=-1),
-            batched.of_genes(self.seen, genes),
-        )
+        `added` (m, m) is added to every covariance.
+        """
+        result = np.empty((2, self.values.shape[1] if genes is None else len(genes)))
+        for chunk in batched.gene_chunks(result.shape[1], 4 * len(self.values) ** 2):
+            some = chunk if genes is None else genes[chunk]
+            covariance = self.covariance[..., some]
+            if added is not None:
+                seen = self.seen if self.seen.shape[1] == 1 else self.seen[:, some]
+                covariance = np.add(covariance, added[..., None] * (seen & seen[:, None]), order="C")
+            root = batched.cholesky(covariance)
+            whitened = batched.solve_lower(root, self.values[:, some])
+            result[:, chunk] = batched.sum_of_squares(whitened), batched.log_determinant(root)
+        return result
 
     def from_first_time(self) -> Differences:
         """Each later time minus the first that the gene has."""

@@ -20,7 +20,7 @@ class MatrixPrior:
     def moderate(self, scatter: Floats, df: Floats) -> Floats:
         """(fS + νΛ)/(f + ν), from `scatter` = fS (m, m, genes) and each coordinate's f (m, genes)."""
         if np.isinf(self.df):
-            return np.broadcast_to(self.scale[..., None], scatter.shape)
+            return np.repeat(self.scale[..., None], scatter.shape[-1], axis=-1)
         return per_degree(scatter + self.df * self.scale[..., None], df + self.df)
 
 
