@@ -1,8 +1,10 @@
+from ._cross_check import cross_check as cross_check
 from ._linear_models import edger as edger
 from ._linear_models import limma as limma
 from ._pca_de import pca_de as pca_de
 from ._profile_methods import betr as betr
 from ._profile_methods import timecourse as timecourse
+from .agreement import CrossCheck as CrossCheck
 from .convert import from_r_object as from_r_object
 from .convert import read_r_object as read_r_object
 from .convert import to_expression_set as to_expression_set

@@ -120,7 +120,7 @@ def _limma(
 ) -> Result:
     if per_time and spline_df is not None:
         raise InputError("per_time tests the mean at each time, which a spline lacks. Use one of the two.")
-    model, is_counts = _model(design, spline_df), expression.counts is not None
+    model, is_counts = linear_model(design, spline_df), expression.counts is not None
     blocked = duplicate_correlation and design.subject.max() + 1 < len(design)
     versions = session.versions("limma", *["edgeR"] * is_counts, *["statmod"] * bool(blocked))
     values, usable = _usable_values(expression)
@@ -149,7 +149,7 @@ def _limma(
 def _edger(expression: Expression, design: Design, *, spline_df: int | None, filter_counts: bool) -> Result:
     if expression.counts is None:
         raise InputError(f"edgeR needs counts, but these are {expression.kind} values. Use tc.r.limma.")
-    model, notes = _model(design, spline_df), []
+    model, notes = linear_model(design, spline_df), []
     subjects = design.subject[:, None] == np.arange(design.subject.max() + 1)
     if all(len(set(design.condition[seen]) - {BASELINE}) > 1 for seen in subjects.T) or (
         design.is_single_series and subjects.sum(axis=0).min() > 1
@@ -178,7 +178,8 @@ def cell_codes(design: Design) -> Ints:
     return design.condition * len(design.times) + design.time_index
 
 
-def _model(design: Design, spline_df: int | None) -> Model:
+def linear_model(design: Design, spline_df: int | None = None) -> Model:
+    """A mean for each condition and time, or a spline for each condition."""
     if spline_df is None:
         model = per_time_model(design).model
     elif spline_df in range(1, len(design.times)):

@@ -1,0 +1,37 @@
+"""`tcbridge validate`: the same numbers from tcbridge and from R, side by side."""
+
+from __future__ import annotations
+
+import argparse
+
+import tcbridge as tc
+
+from ..errors import InputError
+from . import options
+
+_FLAGS: options.Flags = {
+    **options.DESIGN,
+    **{name: options.METHOD[name] for name in ("--weights", "--paired")},
+}
+_DEMO_GENES = 2000
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s [EXPRESSION [SAMPLES]] [options]"
+    parser.epilog = "Without files, a simulated study is checked. The exit status is 1 if anything differs."
+    options.add_flags(parser, "design", _FLAGS)
+    options.add_data_arguments(parser, required=False)
+
+
+def run(args: argparse.Namespace) -> int:
+    tc.r.versions("limma")  # a missing R is told before a large file is read
+    if args.expression is None:
+        print(f"A simulated RNA-seq study of {_DEMO_GENES:,} genes.")
+        adata = tc.studies.simulate_demo(n_genes=_DEMO_GENES)
+    else:
+        adata = options.read_data(args)
+    check = tc.r.cross_check(adata, **options.given(args, _FLAGS))
+    print(check)
+    if not check.values:
+        raise InputError("Nothing could be checked on these data. The notes above say why.")
+    return 0 if check.agrees else 1

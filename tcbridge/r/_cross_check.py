@@ -1,0 +1,87 @@
+"""The same numbers from tcbridge and from R, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from .._version import __version__
+from ..errors import InputError
+from ..expression import Values
+from ..tl.runner import prepare
+from . import session
+from .agreement import CrossCheck
+from .check_study import Study
+from .checks import CHECKS, Sides
+from .errors import RError, RPackageNotFoundError
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+    from numpy.typing import ArrayLike
+
+
+def cross_check(
+    adata: AnnData,
+    *,
+    time_key: str = "time",
+    condition_key: str | None = "condition",
+    replicate_key: str | None = "replicate",
+    reference: str | None = None,
+    groups: Sequence[str] | None = None,
+    covariates: Sequence[str] | None = None,
+    weights: str | ArrayLike | None = None,
+    paired: bool = False,
+    values: Values = "auto",
+    layer: str | None = None,
+) -> CrossCheck:
+    """Compute every quantity that has a counterpart in R on both sides, and compare them.
+
+    What the design or a missing R package does not allow is passed over with its reason. `adata` is not
+    changed. The options are those of `tc.tl.moderated_f`, and `paired` is that of `tc.tl.mb`.
+
+    Returns
+    -------
+    A `CrossCheck`, with the `table` of differences, both sides' `values`, and whether all `agrees`.
+
+    Examples
+    --------
+    >>> print(tc.r.cross_check(tc.studies.simulate_demo()))  # doctest: +SKIP
+    """
+    options = dict(locals())
+    if not hasattr(adata, "varm"):
+        raise InputError(
+            f"cross_check needs an AnnData, not {type(adata).__name__}. Load the data with tc.read."
+        )
+    study = Study(*prepare(adata, options), paired)
+    if study.learned.n_genes == 0:
+        raise InputError(
+            "No gene varies between the samples, so there is nothing to check. Check the matrix."
+        )
+    versions = {"tcbridge": __version__} | session.versions("limma")
+    rows: dict[str, dict[str, Any]] = {}
+    compared: dict[str, pd.DataFrame] = {}
+    for check in tqdm(CHECKS, "Checking against R", leave=False, disable=None):
+        try:
+            used = session.versions(*check.packages)
+            sides = check.function(study)
+            versions |= used
+        except (InputError, RPackageNotFoundError, RError) as obstacle:
+            sides = Sides([None] * len(check.quantities), "", str(obstacle))
+        for quantity, pair in zip(check.quantities, sides.pairs, strict=True):
+            row = {"difference": np.nan, "tolerance": quantity.tolerance, "status": "not checked", "n": 0}
+            row |= {"ran_in_r": "", "note": sides.note}
+            if pair is not None:
+                ours, theirs = (np.asarray(side, dtype=float).ravel() for side in pair)
+                compared[quantity.name] = pd.DataFrame({"tcbridge": ours, "R": theirs})
+                row["difference"] = difference = quantity.largest_difference(ours, theirs)
+                row["status"] = "agrees" if difference <= quantity.tolerance else "differs"
+                row |= {"n": np.count_nonzero(~np.isnan(theirs)), "ran_in_r": sides.ran}
+                if any(other is None for other in sides.pairs):
+                    row["note"] = ""  # it is about the quantity that has no values
+            rows[quantity.name] = row
+    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("quantity")
+    return CrossCheck(table, compared, versions, study.design.describe())

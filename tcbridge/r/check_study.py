@@ -1,0 +1,86 @@
+"""A user's study in the forms that the checks hand to both sides."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+
+from ..design import Design
+from ..errors import InputError
+from ..expression import Expression
+from ..stats.typing import Bools, Floats
+from ._profile_methods import compared_observations
+
+
+@dataclass
+class Study:
+    """One row per observation, so that technical replicates and cells are pooled before either side runs.
+
+    `pvalues` is set by the first check that makes some, for the checks of the adjustments.
+    """
+
+    expression: Expression
+    design: Design
+    paired: bool
+    pvalues: Floats | None = None
+
+    @cached_property
+    def learned(self) -> Expression:
+        """The genes that tcbridge learns its priors from. R would be given no others."""
+        untestable = np.logical_or.reduce(list(self.expression.untestable().values()))
+        return self.expression.of_genes(self.expression.informative & ~untestable)
+
+    @cached_property
+    def complete_counts(self) -> ad.AnnData:
+        """The counts of the genes without gaps, with their weights in a layer."""
+        if self.expression.counts is None:
+            raise InputError("The values are not counts.")
+        complete = self.expression.of_genes(~np.isnan(self.expression.values).any(axis=0))
+        assert complete.counts is not None
+        return self.anndata(complete.counts, complete.gene_names, complete.weights)
+
+    @cached_property
+    def logs(self) -> ad.AnnData:
+        """The log values of the `learned` genes."""
+        return self.anndata(self.learned.values, self.learned.gene_names, self.learned.weights)
+
+    @cached_property
+    def covariates(self) -> list[str]:
+        return [f"covariate {number}" for number in range(self.design.covariates.shape[1])]
+
+    def anndata(self, matrix: Floats, genes: np.ndarray, weights: Floats | None = None) -> ad.AnnData:
+        design = self.design
+        labels = np.array([*design.conditions, design.baseline], dtype=object)
+        obs = pd.DataFrame(design.covariates, columns=self.covariates).rename(index="{:09}".format)
+        obs = obs.assign(time=design.time, condition=labels[design.condition], replicate=design.subject)
+        adata = ad.AnnData(matrix, obs=obs, layers=None if weights is None else {"weights": weights})
+        adata.var_names = pd.Index(genes)
+        return adata
+
+    def options(self, values: str = "log", *, n_groups: int | None = None) -> dict[str, Any]:
+        """The options that describe these AnnData objects to a method."""
+        reference, *groups = self.design.conditions
+        if not groups:
+            return {"values": values, "condition_key": None}
+        return {"values": values, "reference": reference, "groups": groups[:n_groups]}
+
+    def complete_profiles(self) -> tuple[ad.AnnData, str]:
+        """What BETR and timecourse take in R: at most two conditions and no gaps. Also what that leaves out."""
+        compared, incomplete = compared_observations(self.design)
+        rows: Bools = compared & ~incomplete & (self.design.condition < 2)
+        genes = ~np.isnan(self.learned.values[rows]).any(axis=0)
+        limits = {
+            " against ".join(self.design.conditions[1::-1]): len(self.design.conditions) > 2,
+            "the subjects that missed no visit": incomplete.any(),
+            f"the {genes.sum():,} genes without gaps": not genes.all(),
+            "log counts per million without weights": self.expression.counts is not None,
+        }
+        if not rows.any() or not genes.any():
+            raise InputError("R's version needs subjects and genes without gaps, and there are none.")
+        note = ", and ".join(limit for limit, applies in limits.items() if applies)
+        return self.logs[rows, genes].copy(), f"On {note}." if note else ""

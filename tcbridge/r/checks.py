@@ -1,0 +1,251 @@
+"""The checks. Each computes some quantities with tcbridge and in R, or refuses with the reason."""
+
+from __future__ import annotations
+
+import pkgutil
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import anndata as ad
+import numpy as np
+
+from .. import tl
+from ..errors import InputError, TcbridgeWarning
+from ..methods.mean_model import per_time_model, require_testable
+from ..stats.fdr import benjamini_hochberg
+from ..stats.linear_model import Model, fitted_values
+from ..stats.splines import natural_spline_basis
+from ..stats.storey import storey_qvalues
+from ..stats.typing import Floats
+from ..tl.runner import prepare
+from . import session
+from ._linear_models import cell_codes, linear_model
+from ._pca_de import pca_de
+from ._profile_methods import betr, timecourse
+from .agreement import Quantity
+from .check_study import Study
+
+_CLOSED_FORM, _ITERATED = 1e-8, 1e-6
+# A statistic near zero is a difference of nearly equal sums, which no program gets to eight digits.
+_SMALL_STATISTIC = 1e-3
+
+
+@dataclass(frozen=True)
+class Sides:
+    """tcbridge's and R's values for each quantity of a check. None stands for a quantity that has none."""
+
+    pairs: list[tuple[Any, Any] | None]
+    ran: str
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Check:
+    function: Callable[[Study], Sides]
+    packages: tuple[str, ...]
+    quantities: tuple[Quantity, ...]
+
+
+def _count_filter(study: Study) -> Sides:
+    adata = study.complete_counts
+    expression, design = prepare(adata, _keys(study, "counts"))
+    cells = cell_codes(design)
+    smallest = np.unique(cells, return_counts=True)[1].min()
+    if smallest < 2 or smallest < design.cell_sizes[design.cell_sizes > 0].min():
+        raise InputError("tcbridge does not let a lone sample or a shared baseline set the smallest group.")
+    assert expression.counts is not None
+    kept = session.call("expressed_genes", counts=expression.counts.T, group=cells)
+    if kept.sum() < 50 and (expression.informative == expression.counts.any(axis=0)).all():
+        raise InputError("Hardly any gene is well expressed, so tcbridge learns from all that have a count.")
+    return Sides([(expression.informative, kept)], "filterByExpr")
+
+
+def _normalisation(study: Study) -> Sides:
+    expression, design = prepare(study.complete_counts, _keys(study, "counts"))
+    used, model = expression.of_genes(expression.informative), per_time_model(design).model
+    assert used.counts is not None
+    assert used.library is not None
+    factors = used.library / used.counts.sum(axis=1), session.call("reference_tmm", counts=used.counts.T)
+    try:
+        require_testable(model, design)
+    except InputError:
+        return Sides([factors, None], "calcNormFactors", "voom needs replicates.")
+    weights = session.call(
+        "reference_weights", counts=used.counts.T, nuisance=model.nuisance, effects=model.effects
+    )
+    return Sides([factors, (used.precision(model), weights.T)], "calcNormFactors, voom")
+
+
+def _keys(study: Study, values: str) -> dict[str, Any]:
+    """The options under which `moderated_f` is limma exactly."""
+    keys = {"condition_key": "condition", "replicate_key": None, "covariates": study.covariates}
+    return keys | study.options(values)
+
+
+def _moderated_f(study: Study, adata: ad.AnnData, values: str, *, trend: bool, note: str = "") -> Sides:
+    options = _keys(study, values) | {"weights": "weights" if "weights" in adata.layers else None}
+    tl.moderated_f(adata, trend=trend, **options)
+    expression, design = prepare(adata, options)
+    sent = expression.informative & ~np.logical_or.reduce(list(expression.untestable().values()))
+    used, model = expression.of_genes(sent), linear_model(design)
+    answer = session.call(
+        "reference_f",
+        values=(used.values if used.counts is None else used.counts).T,
+        is_counts=used.counts is not None,
+        nuisance=model.nuisance,
+        effects=model.effects,
+        weights=None if used.weights is None else used.weights.T,
+        trend=trend,
+    )
+    ours = {
+        name: np.asarray(adata.varm["moderated_f"][name])[sent][answer["keep"]]
+        for name in ("score", "pvalue")
+    }
+    if study.pvalues is None:
+        study.pvalues = ours["pvalue"]
+    ran = "calcNormFactors, voom, " * (values == "counts") + "lmFit, eBayes"
+    if nested := int(answer["nested"][0]):
+        ran += f"; nested fits for {nested:,} genes"
+    return Sides([(ours[name], answer[name]) for name in ours], ran, note)
+
+
+def _f_as_given(study: Study, *, trend: bool) -> Sides:
+    note = (
+        "With the samples taken as independent." if study.design.subject.max() + 1 < len(study.design) else ""
+    )
+    if study.expression.counts is None:
+        return _moderated_f(study, study.logs, "log", trend=trend, note=note)
+    return _moderated_f(study, study.complete_counts, "counts", trend=trend, note=note)
+
+
+def _f_with_weights(study: Study) -> Sides:
+    logs = study.learned
+    weights = np.random.default_rng(0).uniform(0.25, 4, logs.values.shape)
+    adata = study.anndata(logs.values, logs.gene_names, weights)
+    return _moderated_f(study, adata, "log", trend=False, note="On the log values, with random weights.")
+
+
+def _f_with_gaps(study: Study) -> Sides:
+    logs = study.learned
+    blanked = np.where(np.random.default_rng(0).random(logs.values.shape) < 0.05, np.nan, logs.values)
+    adata = study.anndata(blanked, logs.gene_names)
+    return _moderated_f(
+        study, adata, "log", trend=False, note="On the log values, with 5% blanked at random."
+    )
+
+
+def _both(adata: ad.AnnData, column: str) -> tuple[Any, Any]:
+    return adata.varm["ours"][column], adata.varm["theirs"][column]
+
+
+def _mb(study: Study) -> Sides:
+    if not study.design.follows_subjects:
+        raise InputError("timecourse needs subjects that are followed over time.")
+    adata, note = study.complete_profiles()
+    options = study.options(n_groups=1) | {"paired": study.paired}
+    timecourse(adata, key_added="theirs", **options)
+    tl.mb(adata, key_added="ours", **options)
+    return Sides([_both(adata, "score"), _both(adata, "mb")], adata.uns["theirs"]["r"]["ran"], note)
+
+
+def _betr(study: Study) -> Sides:
+    adata, note = study.complete_profiles()
+    betr(adata, implementation="plain", key_added="theirs", **study.options(n_groups=1))
+    tl.betr(adata, key_added="ours", **study.options(n_groups=1))
+    return Sides([_both(adata, "score")], adata.uns["theirs"]["r"]["ran"], note)
+
+
+def _pca(study: Study) -> Sides:
+    adata = study.logs
+    # Its warnings are about the calibrated p-values, which R's version does not have.
+    with warnings.catch_warnings(action="ignore", category=TcbridgeWarning):
+        tl.pca_de(adata, key_added="ours", **study.options())
+    pca_de(adata, key_added="theirs", **study.options())
+    curves, ran = (
+        (adata.uns["ours"]["rmsecv"], adata.uns["theirs"]["rmsecv"]),
+        adata.uns["theirs"]["r"]["ran"],
+    )
+    if study.design.is_single_series:
+        return Sides([curves, None], ran, "There is no second condition.")
+    if study.pvalues is None:
+        study.pvalues = np.asarray(adata.varm["ours"]["pvalue_chi2"])
+    return Sides([curves, _both(adata, "mahalanobis_sq")], ran)
+
+
+def _spline(study: Study) -> Sides:
+    time, values = study.design.time, study.learned.values
+    values = values[:, ~np.isnan(values).any(axis=0)]
+    if not values.size:
+        raise InputError("Every gene has a gap.")
+    # Tied quantiles give fewer columns, and R's ns does not take knots that tie with its boundary.
+    df = max(n for n in (2, 3, 4) if natural_spline_basis(time, n).shape[1] == n <= len(study.design.times))
+    basis = natural_spline_basis(time, df)
+    theirs = session.call("reference_spline", values=values.T, time=time, df=df)
+    return Sides([(fitted_values(values, Model(basis, basis[:, :0])), theirs.T)], f"ns(df = {df}), lm.fit")
+
+
+def _pvalues(study: Study) -> Floats:
+    if study.pvalues is None:
+        raise InputError("No method gave p-values on this design.")
+    return study.pvalues[~np.isnan(study.pvalues)]
+
+
+def _bh(study: Study) -> Sides:
+    pvalues = _pvalues(study)
+    return Sides([(benjamini_hochberg(pvalues), session.call("reference_bh", pvalues=pvalues))], "p.adjust")
+
+
+def _storey(study: Study) -> Sides:
+    pvalues = _pvalues(study)
+    return Sides([(storey_qvalues(pvalues), session.call("reference_storey", pvalues=pvalues))], "qvalue")
+
+
+def _auc(study: Study) -> Sides:
+    if study.learned.n_genes < 2:
+        raise InputError("A ROC curve needs two genes.")
+    spread = np.nanstd(study.learned.values, axis=0)
+    truth, score = spread.argsort().argsort() >= len(spread) // 2, study.learned.mean.round(1)
+    # Named, not imported: the studies sit above this package in the import order.
+    ours = pkgutil.resolve_name("tcbridge.studies:auc")(truth, score)
+    note = "Of the rounded mean as a score for the more variable half of the genes."
+    return Sides([(ours, session.call("reference_auc", truth=truth, score=score))], "pROC's auc", note)
+
+
+def _f_check(function: Callable[[Study], Sides], variant: str) -> Check:
+    statistic = Quantity(f"moderated F{variant}", _CLOSED_FORM, _SMALL_STATISTIC)
+    return Check(function, ("limma",), (statistic, Quantity(f"F p-values{variant}", _CLOSED_FORM)))
+
+
+CHECKS = (
+    Check(_count_filter, ("edgeR",), (Quantity("well-expressed genes", 0, 1),)),
+    Check(
+        _normalisation,
+        ("edgeR",),
+        (Quantity("TMM factors", _CLOSED_FORM), Quantity("voom weights", _CLOSED_FORM)),
+    ),
+    _f_check(partial(_f_as_given, trend=False), ""),
+    _f_check(partial(_f_as_given, trend=True), " with trend"),
+    _f_check(_f_with_weights, " with weights"),
+    _f_check(_f_with_gaps, " with gaps"),
+    Check(
+        _mb,
+        ("timecourse",),
+        (Quantity("Hotelling T2", _CLOSED_FORM, _SMALL_STATISTIC), Quantity("MB", _ITERATED, 1)),
+    ),
+    Check(_betr, ("mvtnorm",), (Quantity("BETR log odds", _ITERATED, 1),)),
+    Check(
+        _pca,
+        (),
+        (
+            Quantity("PCA cross-validation", _CLOSED_FORM),
+            Quantity("PCA distances", _CLOSED_FORM, _SMALL_STATISTIC),
+        ),
+    ),
+    Check(_spline, (), (Quantity("spline fits", _CLOSED_FORM, 1),)),
+    Check(_bh, (), (Quantity("BH q-values", _CLOSED_FORM),)),
+    Check(_storey, ("qvalue",), (Quantity("Storey q-values", 1e-3),)),
+    Check(_auc, ("pROC",), (Quantity("AUC", _CLOSED_FORM),)),
+)
