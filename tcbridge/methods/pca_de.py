@@ -6,7 +6,6 @@ from numbers import Integral, Real
 from typing import Any, Literal
 
 import numpy as np
-from scipy import special
 
 from ..design import Design
 from ..errors import InputError, require_choice, warn
@@ -46,26 +45,28 @@ def pca_de(
         f"PCA model: {loadings.shape[1]} of {len(times)} components, holding {held:.1%} of the variance."
     )
     scores = loadings.T @ reference - (loadings.T @ fitted["centre"])[:, None]
+    blank = np.full(expression.n_genes, np.nan)
     if design.is_single_series:
         notes.append("With no second condition, only the model was fitted: there are no p-values.")
-        blank = np.full(expression.n_genes, np.nan)
         columns = {"score": sum_of_squares(scores), "pvalue": blank}
         return Result(columns, untested, {"scores": scores}, fitted, notes)
 
     differences = np.vstack([loadings.T @ (reference - profile.filled) for profile in profiles[1:]])
     published, checks = _published_test(differences, use)
-    calibrated = calibrate(profiles, loadings, expression, design, use)
-    if calibrated is None:
-        notes.append(
-            f"Too few times remain to estimate each gene's noise: {loadings.shape[1]} components of "
-            f"{len(times)} times, without replicates. pvalue and qvalue are left empty, and genes are ranked by "
-            "mahalanobis_sq. Pass a smaller n_components, or add times or replicates."
+    test = calibrate(expression, design, profiles, loadings, use)
+    if test is None:
+        message = (
+            f"Too few times remain to estimate each gene's noise: the model keeps {loadings.shape[1]} components "
+            f"of {len(times)} times. pvalue and qvalue are left empty, and genes are ranked by mahalanobis_sq. "
+            "Pass a smaller n_components, or add times or replicates."
         )
-        warn(notes[-1])
-        calibrated = {"score": published["mahalanobis_sq"], "pvalue": np.full(len(use), np.nan)}, {}
-    columns, noise = calibrated
+        warn(message)
+        test = Result({"score": published["mahalanobis_sq"], "pvalue": blank}, notes=[message])
+    untested["too few values"] |= test.untested.get("too few values", False)
     arrays = {"scores": scores, "score_differences": differences}
-    return Result(columns | published, untested, arrays, fitted | checks | noise, notes)
+    return Result(
+        test.columns | published, untested, arrays, fitted | checks | test.fitted, notes + test.notes
+    )
 
 
 def _check_options(design: Design, n_components: object, align: object) -> None:
@@ -163,18 +164,16 @@ def _fit_model(profiles: Floats, n_components: float | None) -> dict[str, Any]:
 def _published_test(differences: Floats, use: Bools) -> tuple[dict[str, Floats], dict[str, Any]]:
     """Equations 7 and 8, and the paper's checks of normality."""
     cloud = differences.compress(use, axis=1)
-    covariance = np.atleast_2d(np.cov(cloud))
-    if covariance.max() <= 1e-20:
-        raise InputError("The conditions have the same values in every gene. Check the sample sheet.")
-    white = pca.whitening(covariance) @ (differences - cloud.mean(axis=1, keepdims=True))
-    if len(white) > cloud.shape[1] - 3:
+    if np.ptp(cloud, axis=1).max() <= 1e-10:
+        raise InputError("No gene differs between the conditions more than another. Check the sample sheet.")
+    distance, rank = normality.squared_distances(differences, cloud)
+    if rank > cloud.shape[1] - 3:
         raise InputError(
             f"{cloud.shape[1]} genes are too few for {len(cloud)} score differences. "
             "Use more genes, fewer groups or a smaller n_components."
         )
-    distance = sum_of_squares(white)
     checks = {
         "qq_r2": normality.r_squared(*normality.normal_plot(cloud)),
         "beta_r2": float(normality.r_squared(*normality.beta_plot(cloud))),
     }
-    return {"mahalanobis_sq": distance, "pvalue_chi2": special.chdtrc(len(white), distance)}, checks
+    return {"mahalanobis_sq": distance, "pvalue_chi2": normality.chi_square_tail(distance, rank)}, checks

@@ -58,12 +58,15 @@ class Profile:
 
     Attributes
     ----------
+    times
+        The condition's own times at which it was read.
     filled
         With gaps bridged, as the published method takes it.
     measured, precision
         From measured values alone, and its precision in samples; where that is 0, nothing was measured.
     """
 
+    times: Floats
     filled: Floats
     measured: Floats
     precision: Floats
@@ -108,11 +111,11 @@ class Condition:
         """The mean of the tracks that reach each time."""
         readings = [track.read(at) for track in self.tracks]
         if len(readings) == 1:
-            return Profile(readings[0][0], readings[0][0], readings[0][2])
+            return Profile(at, readings[0][0], readings[0][0], readings[0][2])
         reached, precision = (sum(reading[part] for reading in readings) for part in (1, 2))
         filled = sum(values * reach for values, reach, _ in readings) / np.where(reached, reached, np.nan)
         measured = sum(values * weight for values, _, weight in readings) / np.where(precision, precision, 1)
-        return Profile(np.nan_to_num(fill_gaps(at, filled)), measured, np.asarray(precision))
+        return Profile(at, np.nan_to_num(fill_gaps(at, filled)), measured, np.asarray(precision))
 
 
 def shared_times(conditions: list[Condition]) -> Floats:

@@ -1,3 +1,4 @@
+from ._agreement import agreement as agreement
 from ._calls import heatmap as heatmap
 from ._calls import pvalue_histogram as pvalue_histogram
 from ._calls import volcano as volcano
@@ -6,6 +7,12 @@ from ._curves import effects as effects
 from ._curves import profiles as profiles
 from ._quality import mean_variance as mean_variance
 from ._quality import sample_pca as sample_pca
+from .pca_method import pca_beta_plot as pca_beta_plot
+from .pca_method import pca_cross_validation as pca_cross_validation
+from .pca_method import pca_loadings as pca_loadings
+from .pca_method import pca_qq as pca_qq
+from .pca_method import pca_score_differences as pca_score_differences
+from .pca_method import pca_warp as pca_warp
 from .studies import fdr_calibration as fdr_calibration
 from .studies import power_by_duration as power_by_duration
 from .studies import roc as roc

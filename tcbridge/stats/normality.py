@@ -1,4 +1,4 @@
-"""Probability plots: sorted values beside the quantiles that normal data would give."""
+"""What normal data would give: the tail of their distances, and probability plots to check that they are."""
 
 from __future__ import annotations
 
@@ -12,26 +12,47 @@ from .typing import Floats
 _EXACT_QUANTILES = 257
 
 
+def chi_square_tail(statistic: Floats, df: int) -> Floats:
+    """Upper tail of χ². Small `df` have a short series (Abramowitz and Stegun 26.4.4-5), far faster than SciPy's."""
+    if df > 30:
+        return special.chdtrc(df, statistic)
+    half, start = statistic / 2, df % 2 / 2
+    tail = special.erfc(np.sqrt(half)) if start else np.zeros_like(half)
+    term = np.exp(-half) * half**start / special.gamma(start + 1)
+    for step in range(1, df // 2 + 1):
+        tail, term = tail + term, term * half / (start + step)
+    return np.minimum(tail, 1)
+
+
 def normal_plot(values: Floats) -> tuple[Floats, Floats]:
     """Normal quantiles at Blom's positions, and the values sorted along their last axis."""
     n = values.shape[-1]
     return special.ndtri((np.arange(1, n + 1) - 0.375) / (n + 0.25)), np.sort(values)
 
 
-def beta_plot(points: Floats) -> tuple[Floats, Floats]:
+def squared_distances(points: Floats, cloud: Floats) -> tuple[Floats, int]:
+    """Squared Mahalanobis distances of points (k, n) from a cloud's centroid, and the cloud's rank."""
+    white = whitening(np.atleast_2d(np.cov(cloud))) @ (points - cloud.mean(axis=1, keepdims=True))
+    return sum_of_squares(white), len(white)
+
+
+def beta_plot(points: Floats, trim: float = 0.0) -> tuple[Floats, Floats]:
     """Small's (1978) plot for points (k, n): beta quantiles, and the sorted n D² / (n - 1)².
 
     D² is the Mahalanobis distance within the points; scaled so, it is Beta(k/2, (n - k - 1)/2).
+    A share `trim` of the most distant points is left out first.
     """
-    white = whitening(np.atleast_2d(np.cov(points))) @ (points - points.mean(axis=1, keepdims=True))
-    k, n = white.shape
+    distances, k = squared_distances(points, points)
+    n = len(distances) - int(trim * len(distances))
+    if n < len(distances):
+        return beta_plot(points[:, np.argsort(distances)[:n]])
     a, b = k / 2, (n - k - 1) / 2
     low, high = (a - 1) / (2 * a), (b - 1) / (2 * b)
     normal = special.ndtri((np.arange(1, n + 1) - low) / (n - low - high + 1))
     # The inverse beta function is slow, and its cube root is nearly straight in the normal quantile.
     nodes = normal if n <= _EXACT_QUANTILES else np.linspace(normal[0], normal[-1], _EXACT_QUANTILES)
     roots = np.interp(normal, nodes, np.cbrt(special.betaincinv(a, b, special.ndtr(nodes))))
-    return roots * roots * roots, np.sort(sum_of_squares(white)) * n / (n - 1) ** 2
+    return roots * roots * roots, np.sort(distances) * n / (n - 1) ** 2
 
 
 def r_squared(expected: Floats, observed: Floats) -> Floats:
