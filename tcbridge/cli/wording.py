@@ -6,13 +6,16 @@ import argparse
 import re
 import shlex
 
+from ..registry import METHODS
+
 _QUOTED = r"""(?<!\w)(?:'[^']*'|"[^"]*")"""
+_METHODS = "|".join(METHODS)
 _PYTHON = re.compile(
     rf"""{_QUOTED}
     | (?<![\w./\\-])(?:
         (?P<option>[a-z_]+)=(?P<value>{_QUOTED}|\[[^\]]*\]|[\w+-]+(?:\.\d+)?)?
         | (?P<passing>[Pp]ass)\ None\b
-        | tc\.tl\.(?P<method>\w+)(?:\(adata\))?
+        | (?:tc\.tl\.|(?<=[Uu]se\ ))(?P<method>{_METHODS})\b(?:\(adata\))?
         | (?P<name>[a-z]+(?:_[a-z]+)+)(?![\w/\\-]|\.\w)
     )""",
     re.VERBOSE,

@@ -1,10 +1,14 @@
-"""Checks of numeric options."""
+"""Checks of numeric options and seeds."""
 
 from __future__ import annotations
 
 from numbers import Integral, Real
 
+import numpy as np
+
 from ..errors import InputError
+
+Seed = int | np.random.SeedSequence | np.random.Generator | None
 
 
 def require_count(option: str, value: object, low: int, high: int) -> None:
@@ -17,3 +21,11 @@ def require_number(option: str, value: object, low: float, high: float) -> None:
     """Refuse anything but a number from `low` to `high`."""
     if not (isinstance(value, Real) and low <= float(value) <= high):
         raise InputError(f"{option}={value!r} is out of range. Use a number from {low:g} to {high:g}.")
+
+
+def as_generator(rng: Seed) -> np.random.Generator:
+    """NumPy's generator for a seed."""
+    try:
+        return np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng={rng!r} is no seed. Use a whole number that is not negative.") from None

@@ -14,7 +14,7 @@ import pandas as pd
 from ..errors import InputError, require_choice
 from ..parallel import ordered_map
 from ..stats.typing import Bools, Floats
-from ._checks import require_count, require_number
+from ._checks import Seed, as_generator, require_count, require_number
 from ._comparison import Comparison, mean_and_error
 from ._methods import Contestant, Methods, contestants, is_builtin
 from ._paper import simulate_paper
@@ -53,7 +53,7 @@ def compare(
     fpr: float = 0.05,
     fdr: float = 0.05,
     rank_by: Literal["score", "pvalue"] = "score",
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
     client: Any = None,
     n_jobs: int | None = None,
     progress: bool = True,
@@ -94,7 +94,7 @@ def compare(
     require_choice("rank_by", rank_by, ("score", "pvalue"))
     shared = dict(options or {})
     entrants, sources = contestants(methods, shared), _sources(scenario)
-    seeds = np.random.default_rng(rng).integers(2**32, size=n_runs).tolist()
+    seeds = as_generator(rng).integers(2**32, size=n_runs).tolist()
     tasks = [
         (label, number, seed)
         for label, source in sources.items()

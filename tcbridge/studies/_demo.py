@@ -8,10 +8,10 @@ import pandas as pd
 from scipy import sparse
 
 from ..stats.typing import Floats
-from ._checks import require_count
+from ._checks import Seed, as_generator, require_count
 from ._layout import Layout, crossed_layout
 from ._simulate import draw_counts
-from ._truth import Seed, assemble, draw_curves, draw_shifts, gene_names, require_size
+from ._truth import assemble, draw_curves, draw_shifts, gene_names, require_size
 
 _MAX_CELL_VALUES = 250_000_000
 _HOURS = (0, 2, 4, 8, 12, 24)
@@ -31,7 +31,7 @@ def simulate_demo(*, n_genes: int = 5000, rng: Seed = 0) -> ad.AnnData:
     A study as from :func:`simulate_counts`. The times are text, such as `8 h`, and `var["true_pattern"]` is
     `constant`, `sustained`, `delayed`, `transient`, or missing for an unchanged gene.
     """
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     layout = crossed_layout(2, _HOURS, 4)
     require_size(layout, n_genes)
     pattern = np.full(n_genes, -1)
@@ -60,7 +60,7 @@ def simulate_cells(*, n_genes: int = 500, cells_per_sample: int = 200, rng: Seed
     Sparse cells × genes, with `sample`, `condition`, `time`, `replicate` and `cell_type` in `obs`.
     `varm["is_de"]` is the truth, genes × cell types.
     """
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     layout = crossed_layout(2, (0, 2, 8, 24), 3)
     require_size(layout, n_genes)
     require_count(

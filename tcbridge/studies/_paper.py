@@ -9,9 +9,9 @@ import pandas as pd
 from ..design import Design, parse_design
 from ..errors import InputError
 from ..expression import Values, prepare_expression
-from ._checks import require_number
+from ._checks import Seed, as_generator, require_number
 from ._layout import Layout, crossed_layout
-from ._truth import Durations, Seed, assemble, draw_curves, require_size
+from ._truth import Durations, assemble, draw_curves, require_size
 
 PAPER_NOISE_SD = 1.26
 """The noise at which limma finds the paper's 62%; `python -m validation.betr_paper` checks it."""
@@ -55,7 +55,7 @@ def simulate_paper(
     A study as from :func:`simulate_subjects`.
     """
     require_number("noise_sd", noise_sd, 0, 10)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     if base is None:
         layout, names = crossed_layout(2, (0, 6, 30, 78), 3), None
         require_size(layout, n_genes)

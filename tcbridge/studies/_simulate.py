@@ -8,9 +8,9 @@ import anndata as ad
 import numpy as np
 
 from ..stats.typing import Floats, Ints
-from ._checks import require_number
+from ._checks import Seed, as_generator, require_number
 from ._layout import Layout, Sampling, crossed_layout
-from ._truth import Durations, Seed, assemble, draw_curves
+from ._truth import Durations, assemble, draw_curves
 
 _VARIANCE_DF = 6
 
@@ -68,7 +68,7 @@ def simulate_subjects(
     """
     require_number("autocorrelation", autocorrelation, -1, 0 if sampling == "independent" else 1)
     require_number("missing", missing, 0, 1)
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     layout = crossed_layout(n_conditions, times, n_replicates, sampling)
     curves = draw_curves(
         layout,
@@ -118,7 +118,7 @@ def simulate_counts(
 
     The parameters and the result are those of :func:`simulate_subjects`.
     """
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     layout = crossed_layout(n_conditions, times, n_replicates, sampling)
     curves = draw_curves(
         layout,

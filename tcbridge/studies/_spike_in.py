@@ -12,9 +12,9 @@ import pandas as pd
 from ..design import parse_design
 from ..errors import InputError, require_choice
 from ..expression import MAX_VALUES, Values, prepare_expression
-from ._checks import require_count
+from ._checks import Seed, as_generator, require_count
 from ._layout import crossed_layout
-from ._truth import Durations, Seed, assemble, draw_curves
+from ._truth import Durations, assemble, draw_curves
 
 # The share of the paper's log shift, and how many times it lasts.
 _SCENARIOS = {"sustained": (0.5, None), "spike": (1.0, 1), "null": (0.0, None)}
@@ -80,7 +80,7 @@ def spike_in(
         raise InputError("No gene varies between the samples. Check the matrix or layer.")
     pool = usable[np.argsort(-real.of_genes(usable).mean, kind="stable")[:brightest]]
 
-    generator = np.random.default_rng(rng)
+    generator = as_generator(rng)
     genes = np.sort(generator.choice(pool, min(n_genes, len(pool)), replace=False))
     samples = generator.choice(adata.n_obs, len(layout), replace=False)
     own_scale, own_durations = _SCENARIOS[scenario]

@@ -15,7 +15,6 @@ from ..stats.typing import Floats
 from ._checks import require_count, require_number
 from ._layout import Layout
 
-Seed = int | np.random.SeedSequence | np.random.Generator | None
 Durations = int | Sequence[int] | None
 
 _FOLD_CHANGES = (1.5, 3.0)
