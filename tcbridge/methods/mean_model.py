@@ -9,7 +9,11 @@ import numpy as np
 from ..design import BASELINE, Design
 from ..errors import InputError, listing
 from ..stats.linear_model import Fit, Model
+from ..stats.splines import natural_spline_basis
 from ..stats.typing import Bools, Floats
+
+_MIN_UNREPLICATED_TIMES = 6
+_MAX_CURVE_DF, _MAX_COMMON_DF, _MAX_CURVE_POINTS, _MAX_FREE_TIMES = 8, 40, 48, 64
 
 NO_REPLICATES = (
     "There are no replicates, so the noise cannot be estimated: no condition and time has two independent "
@@ -19,14 +23,14 @@ NO_REPLICATES = (
 
 @dataclass(frozen=True)
 class MeanModel:
-    """A linear model whose effects are one curve per compared group, and whose last nuisance columns are the covariates.
+    """A linear model with one effect curve per condition after the first. Covariates end its nuisance.
 
     Attributes
     ----------
     times
         The times at which the curves are known.
     basis
-        (times, coefficients): a group's curve is `basis @ its coefficients`.
+        (times, coefficients): a condition's curve is `basis @ its coefficients`.
     """
 
     model: Model
@@ -34,17 +38,34 @@ class MeanModel:
     basis: Floats
 
     @property
-    def n_groups(self) -> int:
+    def n_curves(self) -> int:
         return self.model.effects.shape[1] // self.basis.shape[1]
+
+    def coefficients(self, curves: Floats, loadings: Floats) -> Floats:
+        """The effects that give each curve (times, k) to the conditions as each loading (curves, j) says.
+
+        The shape is (effects, k * j), with all loadings of one curve adjacent.
+        """
+        own = np.linalg.lstsq(self.basis, curves)[0]
+        return np.einsum("gj,ck->gckj", loadings, own).reshape(len(loadings) * len(own), -1)
+
+    def waves(self) -> Floats:
+        """Effects for cosines of rising frequency, the constant first, each for every condition in turn."""
+        position = (np.arange(len(self.times)) + 0.5) / len(self.times)
+        cosines = np.cos(np.pi * np.outer(position, np.arange(self.basis.shape[1])))
+        return self.coefficients(cosines, np.eye(self.n_curves))
 
 
 def curve_model(design: Design, common: Floats, effect: Floats, times: Floats, basis: Floats) -> MeanModel:
-    """Assemble a model from the columns of the profile that conditions share and of one group's curve."""
+    """Assemble a model from the columns of the profile that conditions share and of one effect curve."""
     if design.is_single_series:
         common, effects = np.ones((len(design), 1)), effect
     else:
-        groups = range(1, len(design.conditions))
-        effects = np.hstack([effect * (design.condition == group)[:, None] for group in groups])
+        membership = design.condition[:, None] == np.arange(1, len(design.conditions))
+        if np.linalg.norm(common @ np.linalg.lstsq(common, effect)[0] - effect) > 1e-8:
+            # The shared profile cannot absorb an effect curve, so the first condition must not be special.
+            membership = membership - (design.condition != BASELINE)[:, None] / len(design.conditions)
+        effects = np.hstack([effect * member[:, None] for member in membership.T])
     return MeanModel(Model(np.hstack([common, design.covariates]), effects), times, basis)
 
 
@@ -69,6 +90,49 @@ def per_time_model(design: Design) -> MeanModel:
     return curve_model(
         design, common, indicators[:, compared], design.times[compared], np.eye(compared.sum())
     )
+
+
+def spline_model(design: Design) -> MeanModel:
+    """Smooth effect curves, for series without replicates or with times that differ."""
+    own = design.condition != BASELINE
+    sampled = [design.times[sizes > 0] for sizes in design.cell_sizes]
+    start, end = max(times[0] for times in sampled), min(times[-1] for times in sampled)
+    if start >= end:
+        raise InputError(
+            "The conditions' time ranges do not overlap, so a difference between them cannot be told from "
+            "a change over time. Check the times, or choose conditions that overlap with `groups`."
+        )
+    # Times that merely jitter between subjects add no resolution.
+    visits = np.bincount(design.series).max() if design.follows_subjects else max(map(len, sampled))
+    n_times = min(visits, *map(len, sampled))
+    replicates = np.bincount(design.condition[own]).min() / n_times
+    if replicates < 1.5 and n_times < _MIN_UNREPLICATED_TIMES:
+        raise InputError(NO_REPLICATES)
+    df = int(min(_MAX_CURVE_DF, max(2, n_times // 2 if replicates < 1.5 else n_times - 1)))
+
+    # Knots follow the order of the times, so they are dense where the sampling is.
+    effect = natural_spline_basis(design.time, df, knots_from=np.unique(design.time[own])) * own[:, None]
+    common = np.eye(len(design.times))[design.time_index]
+    if design.cell_sizes[:, compared_times(design)].sum() < 0.75 * own.sum():
+        # More flexible than any one series, so that what conditions share is not taken for a difference.
+        common_df = min(len(design.times) - df, max(visits + 1, len(design) // 3), _MAX_COMMON_DF)
+        common = natural_spline_basis(design.time, max(common_df, 2), knots_from=design.times)
+    times = design.times[(design.times >= start) & (design.times <= end)]
+    if not df <= len(times) <= _MAX_CURVE_POINTS:
+        times = np.quantile(times, np.linspace(0, 1, np.clip(len(times), df, _MAX_CURVE_POINTS)))
+    basis = natural_spline_basis(times, df, knots_from=np.unique(design.time[own]))
+    return curve_model(design, common, effect, times, basis)
+
+
+def flexible_model(design: Design) -> MeanModel:
+    """A mean per condition and time where the design supports that, and splines otherwise."""
+    sizes = design.cell_sizes
+    shared = sizes[:, compared_times(design)].sum() >= 0.75 * sizes.sum()
+    replicated = sizes.sum() - np.count_nonzero(sizes) >= min(sizes.sum() / 4, 12)
+    short = len(design.times) < _MIN_UNREPLICATED_TIMES
+    if shared and (replicated or short) and len(design.times) <= _MAX_FREE_TIMES:
+        return per_time_model(design)
+    return spline_model(design)
 
 
 def allow_offsets(model: Model, design: Design) -> Model:
@@ -103,7 +167,7 @@ def require_testable(model: Model, design: Design) -> None:
         raise InputError(
             NO_REPLICATES
             if design.cell_sizes.max() < 2
-            else "The covariates use up every replicate, so the noise cannot be estimated. Use fewer covariates."
+            else "The covariates use up every replicate, so the noise cannot be estimated. Use fewer of them."
         )
 
 

@@ -33,6 +33,12 @@ class Model:
     def matrix(self) -> Floats:
         return np.hstack([self.nuisance, self.effects])
 
+    @cached_property
+    def residual_basis(self) -> Floats:
+        """Orthonormal columns that span what the model leaves, shape (observations, residual df)."""
+        left, singular, _ = np.linalg.svd(self.matrix)
+        return left[:, np.count_nonzero(singular > 1e-9 * singular[0]) :]
+
     def without_effects(self) -> Model:
         return Model(self.nuisance, self.effects[:, :0])
 
@@ -41,14 +47,13 @@ class Model:
 class Blocks:
     """Which observations share errors. The rows of a series are adjacent and in time order.
 
-    Neighbours in a series correlate by `serial ** (difference of their clock values)`.
-    Every series lies within one donor. Codes count from 0.
+    Under a serial correlation r, two observations of a series correlate by r ** (the difference of their
+    clock values). Every series lies within one donor. Codes count from 0.
     """
 
     series: Ints
     donor: Ints
     clock: Floats
-    serial: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -82,12 +87,22 @@ class Fit:
     def of_genes(self, genes: slice | np.ndarray) -> Fit:
         return Fit(*(batched.of_genes(getattr(self, field.name), genes) for field in fields(self)))
 
+    def directions(self, coefficients: Floats) -> Floats:
+        """Orthonormal whitened directions (k, effects, genes) for the columns of `coefficients` (effects, k).
+
+        Each column is made orthogonal to those before it, and is zero if they leave nothing of it.
+        """
+        whitened = np.tensordot(coefficients.T, self.root, axes=1)
+        gram = np.einsum("img,jmg->ijg", whitened, whitened)
+        scale = batched.sum_of_squares(coefficients)[:, None] * batched.sum_of_squares(self.root).mean(axis=0)
+        return batched.solve_lower(batched.cholesky(gram, scale), whitened)
+
     def contrasts(self, matrix: Floats) -> tuple[Floats, Floats]:
         """Estimates and unscaled variances of the columns of `matrix` (effects, k); NaN if not estimable."""
         right = matrix[..., None]
         solution = batched.solve_lower(self.root, right)
         estimable = np.where(batched.spans(self.root, solution, right), 1.0, np.nan)
-        estimate = np.einsum("ikg,ig->kg", solution, self.whitened)
+        estimate = np.einsum("ikg,i...g->...kg", solution, self.whitened)
         return estimate * estimable, batched.sum_of_squares(solution) * estimable
 
 
@@ -128,11 +143,14 @@ class Layout:
         return n + (0 if shared else p * (p + n_series))
 
 
-def _precision_bands(weights: Floats, blocks: Blocks | None) -> tuple[Floats, dict[int, Floats], Floats]:
+def _precision_bands(
+    weights: Floats, blocks: Blocks | None, serial: Floats | float
+) -> tuple[Floats, dict[int, Floats], Floats]:
     """The main diagonal, the other bands by lag, and the log determinant of the serial covariance."""
-    if blocks is None or blocks.serial == 0:
+    if blocks is None or not np.any(serial):
         return weights, {}, np.zeros(1)
-    main, bands, log_determinant = weights.copy(), {}, np.zeros(weights.shape[1])
+    main, bands = weights * np.ones_like(serial), {}
+    log_determinant = np.zeros(main.shape[1])
     observed = weights > 0
     unlinked = observed.copy()
     # Each observation is linked to the nearest earlier one of its series that was observed.
@@ -142,7 +160,7 @@ def _precision_bands(weights: Floats, blocks: Blocks | None) -> tuple[Floats, di
         if linked.any():
             unlinked[lag:] &= ~linked
             step = np.abs(blocks.clock[lag:] - blocks.clock[:-lag])
-            correlation = linked * (blocks.serial**step)[:, None]
+            correlation = linked * serial ** step[:, None]
             innovation = 1 - correlation**2
             main[lag:] += weights[lag:] * correlation**2 / innovation
             main[:-lag] += weights[:-lag] * correlation**2 / innovation
@@ -191,10 +209,13 @@ class _Intercepts:
 class NormalEquations:
     """The cross products of some genes, ready to be solved for any variance ratios.
 
-    `values` is (observations, genes) with NaN for missing; `weights` has that shape, one column, or is None.
+    `values` is (observations, genes) with NaN for missing. `weights` has that shape, or one column that
+    all genes share. The `serial` correlation is shared or given per gene.
     """
 
-    def __init__(self, layout: Layout, values: Floats, weights: Floats | None = None) -> None:
+    def __init__(
+        self, layout: Layout, values: Floats, weights: Floats | None = None, serial: Floats | float = 0.0
+    ) -> None:
         matrix, self._layout = layout.model.matrix, layout
         n, p = matrix.shape
         weights = np.ones((n, 1)) if weights is None else weights
@@ -207,7 +228,7 @@ class NormalEquations:
         values = values - self._centre
         self._n_observed = np.count_nonzero(weights, axis=0)
 
-        main, bands, log_determinant = _precision_bands(weights, layout.blocks)
+        main, bands, log_determinant = _precision_bands(weights, layout.blocks, serial)
         xx = (layout.products(0) @ main).reshape(p, p, -1)
         weighted, row_sums = main * values, main.copy() if bands else main
         for lag, band in bands.items():
@@ -259,17 +280,14 @@ class NormalEquations:
 
 
 def chunked_equations(
-    layout: Layout, values: Floats, weights: Floats | None, *, shared_ratios: bool = True
+    layout: Layout, values: Floats, weights: Floats | None, serial: Floats | float = 0.0
 ) -> Iterator[tuple[slice, NormalEquations]]:
     """Normal equations for one chunk of genes after another."""
-    shared = shared_ratios and (weights is None or weights.shape[1] == 1) and not np.isnan(values.sum())
+    weights, serial = np.ones((len(values), 1)) if weights is None else weights, np.atleast_1d(serial)
+    shared = weights.shape[1] == len(serial) == 1 and not np.isnan(values.sum())
     for genes in batched.gene_chunks(values.shape[1], layout.elements_per_gene(shared)):
-        yield (
-            genes,
-            NormalEquations(
-                layout, values[:, genes], batched.of_genes(weights, genes) if weights is not None else None
-            ),
-        )
+        own_weights, own_serial = batched.of_genes(weights, genes), batched.of_genes(serial, genes)
+        yield genes, NormalEquations(layout, values[:, genes], own_weights, own_serial)
 
 
 def join_fits(fits: list[Fit]) -> Fit:

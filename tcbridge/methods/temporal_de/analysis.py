@@ -1,0 +1,174 @@
+"""The steps of temporal_de in order. docs/model.md states the model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Literal, get_args
+
+import numpy as np
+import pandas as pd
+
+from ...design import BASELINE, Design
+from ...errors import listing, require_choice
+from ...expression import Expression
+from ...stats.fdr import benjamini_hochberg
+from ...stats.linear_model import fit_linear_model
+from ...stats.residuals import poor_sample_weights, without_shared_noise
+from ...stats.typing import Bools, Floats, Ints
+from ..error_model import ErrorModel, ModeratedFit, scaled_residuals, unit_residuals
+from ..mean_model import MeanModel, allow_offsets, flexible_model, require_testable, untested_genes
+from ..result import Result
+from .calibration import pvalues
+from .effects import describe_effects
+from .mixture import Genes, Mixture, evidence_by_chunk
+from .shapes import FAMILIES, Shapes, build_shapes
+
+Hypothesis = Literal["any", "shape"]
+
+_MAX_DF = 1e4
+_PRECISION_RANGE = 4.0
+
+
+def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesis = "any") -> Result:
+    require_choice("hypothesis", hypothesis, get_args(Hypothesis))
+    position = _neutral_positions(expression, design)
+    # From here on nothing depends on which condition is the reference, or on what the conditions are called.
+    neutral = replace(
+        design, condition=np.where(design.condition == BASELINE, BASELINE, position[design.condition])
+    )
+    mean = flexible_model(neutral)
+    require_testable(mean.model, neutral)
+
+    weights, sample_weights, residuals = _weights(expression, mean)
+    errors = ErrorModel.estimate(expression, neutral, mean, weights, trend=True, residuals=residuals)
+    shapes, noise = build_shapes(mean), unit_residuals(residuals, expression)
+    tested = whole = _Analysis.run(errors, mean, shapes, noise, sample_weights)
+    if hypothesis == "shape" and not design.is_single_series:
+        without_offsets = replace(mean, model=allow_offsets(mean.model, neutral))
+        tested = _Analysis.run(errors, without_offsets, shapes, noise, sample_weights)
+
+    untested = untested_genes(expression.values, design, tested.moderated.fit)
+    usable = ~np.logical_or.reduce([np.isnan(tested.moderated.variance), *untested.values()])
+    score, pvalue = tested.test(shapes, usable)
+    columns, arrays, axes = describe_effects(
+        whole.moderated,
+        whole.posterior_mean(shapes),
+        mean,
+        design,
+        position,
+        benjamini_hochberg(pvalue) < 0.05,
+    )
+    return Result(
+        {"score": score, "pvalue": pvalue, **columns},
+        untested=untested,
+        arrays=arrays,
+        fitted=errors.summary(whole.moderated.prior)
+        | {
+            "effects": axes,
+            "sample_weights": pd.DataFrame(
+                {"weight": sample_weights}, index=pd.Index(design.names, dtype=object)
+            ),
+            "shape_shares": dict(zip(FAMILIES, tested.learned.shares.sum(axis=0).tolist(), strict=True)),
+        },
+        notes=[*_model_notes(mean, design, sample_weights), *errors.notes],
+    )
+
+
+def _neutral_positions(expression: Expression, design: Design) -> Ints:
+    """Each condition's place in an order that the values alone decide."""
+    level = np.nanmean(expression.values - expression.mean, axis=1, where=expression.informative)
+    means = [np.nanmean(level[design.condition == code]) for code in range(len(design.conditions))]
+    return np.argsort(np.argsort(means))
+
+
+def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Floats, Floats]:
+    """Precision weights that allow for poor samples, the samples' part in them, and the residuals under them."""
+    weights = precision = expression.precision(mean.model)
+    sample_weights = np.ones(len(expression.values))
+    residuals = scaled_residuals(expression.values, mean.model, weights)
+    update = poor_sample_weights(unit_residuals(residuals, expression), mean.model.residual_basis)
+    if (update < 1).any():
+        sample_weights = update
+        weights = sample_weights[:, None] * (1 if precision is None else precision)
+        residuals = scaled_residuals(expression.values, mean.model, weights)
+    return weights, sample_weights, residuals
+
+
+def _model_notes(mean: MeanModel, design: Design, sample_weights: Floats) -> list[str]:
+    notes = []
+    if mean.basis.shape[1] < len(mean.times) or not np.allclose(mean.basis, np.eye(len(mean.times))):
+        notes.append(
+            f"Effects are splines with {mean.basis.shape[1]} degrees of freedom; what they miss counts as noise."
+        )
+    if (sample_weights < 1).any():
+        noisy = [name for name, weight in zip(design.names, sample_weights, strict=True) if weight < 1]
+        notes.append(f"Noisy samples were given less weight: {listing(noisy)}.")
+    return notes
+
+
+@dataclass(frozen=True)
+class _Analysis:
+    """One hypothesis, fitted, with the mixture learned for it."""
+
+    moderated: ModeratedFit
+    genes: Genes
+    typical: Genes
+    prior: Mixture
+    learned: Mixture
+
+    @classmethod
+    def run(
+        cls, errors: ErrorModel, mean: MeanModel, shapes: Shapes, noise: Floats, sample_weights: Floats
+    ) -> _Analysis:
+        moderated, informative = errors.fit(mean), errors.expression.informative
+        genes = Genes(
+            replace(moderated.fit, whitened=np.nan_to_num(moderated.standardised)),
+            np.clip(moderated.df, 1, _MAX_DF),
+            _relative_precision(errors, moderated.variance),
+        )
+        blank = np.zeros((len(sample_weights), 1))
+        if errors.dependence is None:
+            typical_fit = fit_linear_model(blank, mean.model, sample_weights[:, None])
+        else:
+            usual = replace(
+                errors.dependence, parameters=np.median(errors.dependence.parameters, axis=1)[:, None]
+            )
+            typical_fit = usual.fit(blank, mean.model, sample_weights[:, None])
+        typical = Genes(typical_fit, np.ones(1), np.ones(1))
+        prior = Mixture.prior(shapes, typical)
+
+        # The weights are learned without the noise that genes share; the test then sees the untouched data.
+        teachers = genes if informative.all() else genes.select(informative)
+        cleaned = without_shared_noise(teachers.fit.whitened, noise, mean.model.residual_basis.shape[1])
+        return cls(moderated, genes, typical, prior, prior.learn(teachers.with_effects(cleaned), shapes))
+
+    def test(self, shapes: Shapes, usable: Bools) -> tuple[Floats, Floats]:
+        """Log Bayes factors and their p-values; NaN for genes that are not `usable`."""
+        mixture = self.learned.for_testing(self.prior)
+        score = np.hstack(
+            [part.log_bayes_factor(mixture.weights) for part in evidence_by_chunk(self.genes, shapes)]
+        )
+        score[~usable] = np.nan
+        if not usable.any():
+            return score, score
+        return score, pvalues(score, self.genes.select(usable), self.typical, shapes, mixture, self.prior)
+
+    def posterior_mean(self, shapes: Shapes) -> Floats:
+        """Of the whitened effects, shape (effects, genes)."""
+        scale = np.sqrt(self.moderated.variance)
+        genes = self.genes.with_effects(np.nan_to_num(self.moderated.fit.whitened / scale))
+        weights, null_share = self.learned.weights, self.learned.null_share
+        return (
+            np.hstack([part.posterior_mean(weights, null_share) for part in evidence_by_chunk(genes, shapes)])
+            * scale
+        )
+
+
+def _relative_precision(errors: ErrorModel, variance: Floats) -> Floats:
+    present = ~np.isnan(errors.expression.values)
+    log_precision = np.log(
+        (present if errors.weights is None else present * errors.weights).sum(axis=0) / variance
+    )
+    known = log_precision[errors.expression.informative & ~np.isnan(log_precision)]
+    relative = np.exp(np.nan_to_num(log_precision - (known.mean() if len(known) else 0)))
+    return np.clip(relative, 1 / _PRECISION_RANGE, _PRECISION_RANGE)

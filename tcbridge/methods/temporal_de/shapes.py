@@ -1,0 +1,81 @@
+"""The ways in which a gene can differ over time, and how likely each is before the data are seen."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from ...stats.typing import Floats, Ints
+from ..error_model import N_SLOW_WAVES
+from ..mean_model import MeanModel
+
+FAMILIES = {"spike": 0.2, "short": 0.1, "long": 0.2, "offset": 0.2, "drift": 0.1, "smooth": 0.1, "free": 0.1}
+"""Each family of shapes, with its prior share."""
+
+_MAX_EDGES = 9
+_SMOOTH_WAVES = (2, 3, 5, N_SLOW_WAVES)
+
+
+@dataclass(frozen=True)
+class Shapes:
+    """The components of the mixture: single curves, then spans of the slowest waves, then any curve at all.
+
+    Attributes
+    ----------
+    curves
+        (effects, k): the effects of each single curve.
+    waves, spans
+        (effects, w): waves of rising frequency; and how many of those columns each smooth component spans.
+    family
+        Each component's index into `FAMILIES`.
+    """
+
+    curves: Floats
+    waves: Floats
+    spans: Ints
+    family: Ints
+
+
+def _single_curves(n_times: int) -> tuple[Floats, list[str]]:
+    """Windows, of which spikes, steps and the offset are cases, and ramps; shape (times, k)."""
+    edges = np.unique(np.linspace(0, n_times, _MAX_EDGES).round().astype(int)).tolist()
+    windows = sorted({*combinations(edges, 2), *((start, start + 1) for start in range(n_times))})
+    time = np.arange(n_times)
+    curves = [(time >= start) & (time < end) for start, end in windows]
+    families = [
+        "offset"
+        if length == n_times
+        else "spike"
+        if length == 1
+        else "long"
+        if length > n_times / 2
+        else "short"
+        for length in (end - start for start, end in windows)
+    ]
+    if n_times > 2:
+        rising = [np.maximum(time - start, 0) for start in range(0, n_times - 2, max(1, n_times // 4))]
+        ramps = [*rising, rising[0][::-1], np.minimum(time, (n_times + 1) // 2)]
+        curves, families = curves + ramps, families + ["drift"] * len(ramps)
+    return np.array(curves, dtype=float).T, families
+
+
+def _loadings(n_curves: int) -> Floats:
+    """Ways to split the conditions in two, shape (curves, k). The set is the same from any reference."""
+    if n_curves <= 3:
+        return np.array(list(product((0.0, 1.0), repeat=n_curves))[1:]).T
+    return np.hstack([np.eye(n_curves), np.ones((n_curves, 1))])
+
+
+def build_shapes(mean: MeanModel) -> Shapes:
+    curves, families = _single_curves(len(mean.times))
+    loadings = _loadings(mean.n_curves)
+    spans = [n * mean.n_curves for n in _SMOOTH_WAVES if n < mean.basis.shape[1]]
+    names = [*np.repeat(families, loadings.shape[1]), *["smooth"] * len(spans), "free"]
+    return Shapes(
+        curves=mean.coefficients(curves, loadings),
+        waves=mean.waves()[:, : max(spans, default=0)],
+        spans=np.array(spans, dtype=int),
+        family=np.array([list(FAMILIES).index(name) for name in names]),
+    )
