@@ -1,0 +1,130 @@
+"""The spline test of EDGE (Storey, Xiao, Leek, Tompkins and Davis 2005)."""
+
+from __future__ import annotations
+
+from numbers import Integral
+
+import numpy as np
+
+from ..design import Design
+from ..errors import InputError
+from ..expression import Expression
+from ..stats.batched import sum_of_squares
+from ..stats.fdr import f_tail
+from ..stats.linear_model import Fit, Model, fit_linear_model
+from ..stats.splines import natural_spline_basis
+from ..stats.typing import Floats
+from .edge_bootstrap import pooled_pvalues
+from .mean_model import allow_offsets, curve_model, untested_genes
+from .result import Result
+
+DEFAULT_DF = 4
+MAX_BOOTSTRAP = 100_000
+_MAX_COMMON_DF = 48
+
+
+def edge(
+    expression: Expression,
+    design: Design,
+    *,
+    df: int | None = None,
+    include_baseline: bool = True,
+    n_bootstrap: int = 100,
+    rng: int | np.random.Generator | None = 0,
+) -> Result:
+    if not (isinstance(n_bootstrap, Integral) and 1 <= n_bootstrap <= MAX_BOOTSTRAP):
+        raise InputError(f"n_bootstrap={n_bootstrap!r} cannot be used. Give 1 to {MAX_BOOTSTRAP:,} draws.")
+    try:
+        generator = np.random.default_rng(rng)
+    except (TypeError, ValueError):
+        raise InputError(f"rng={rng!r} cannot be used. Give a seed of 0 or more, or a Generator.") from None
+    df, model = _choose_spline(design, df, include_baseline)
+    fit = fit_linear_model(expression.values, model)
+
+    # The p-value must not take a bend that all conditions share for noise, or for a difference.
+    flexible = _free_common_profile(model, design)
+    test = fit if flexible is model else fit_linear_model(expression.values, flexible)
+    ratio = _fit_ratio(test, _counting_noise(expression) * test.residual_df)
+    rank, residual_df = np.maximum(test.rank, 1), np.maximum(test.residual_df, 1)
+    untested = untested_genes(expression.values, design, test)
+    pool = expression.informative & ~untested["too few values"]
+    pvalue, notes = pooled_pvalues(
+        f_tail(ratio * residual_df / rank, rank, residual_df),
+        expression.values.compress(pool, axis=1),
+        flexible,
+        design.subject,
+        n_bootstrap,
+        generator,
+    )
+    return Result(
+        {"score": _fit_ratio(fit), "pvalue": pvalue},
+        untested=untested,
+        fitted={"df": df},
+        notes=[f"Curves: natural cubic splines with a basis of {df}.", *notes],
+    )
+
+
+def _fit_ratio(fit: Fit, least_residual_ss: Floats | float = 0.0) -> Floats:
+    """(RSS₀ − RSS₁) / RSS₁, kept finite for a perfect fit."""
+    gain = sum_of_squares(fit.whitened)
+    return gain / np.maximum(np.maximum(fit.residual_ss, least_residual_ss), 1e-12 * gain + 1e-18)
+
+
+def _counting_noise(expression: Expression) -> Floats | float:
+    """The Poisson variance of low counts' logs. Runs of zeros can look more precise than that, but are not."""
+    if expression.counts is None:
+        return 0.0
+    mean = np.nanmean(expression.counts, axis=0)
+    return np.where(expression.informative, 0, mean / ((mean + 0.5) * np.log(2)) ** 2)
+
+
+def _ranks(model: Model) -> tuple[int, int]:
+    """The degrees of freedom that are tested, and those left for noise."""
+    rank = int(np.linalg.matrix_rank(model.matrix))
+    return rank - int(np.linalg.matrix_rank(model.nuisance)), len(model.matrix) - rank
+
+
+def _fewest_times(design: Design) -> int:
+    """In any condition, a shared baseline included."""
+    seen = design.cell_sizes > 0
+    seen[:, 0] |= design.baseline is not None
+    return int(seen.sum(axis=1).min())
+
+
+def _choose_spline(design: Design, df: int | None, include_baseline: bool) -> tuple[int, Model]:
+    """The size of the basis and its model. By default the size is 4, or as near to that as the times allow."""
+    if df is not None and not (isinstance(df, Integral) and 1 <= df <= _MAX_COMMON_DF):
+        raise InputError(
+            f"df={df!r} cannot be used. Give a whole number from 1 to {_MAX_COMMON_DF}, or None."
+        )
+    fewest = _fewest_times(design)
+    for size in range(min(DEFAULT_DF, fewest), 0, -1) if df is None else [df]:
+        basis = natural_spline_basis(design.time, size)
+        # Column j is the curve at knot j, so without the first, a difference starts from zero.
+        first = int(design.is_single_series or (design.baseline is not None and size > 1))
+        if first == basis.shape[1] or size > fewest:
+            continue
+        curves = natural_spline_basis(design.times, size, knots_from=design.time)[:, first:]
+        model = curve_model(design, basis, basis[:, first:], design.times, curves).model
+        model = model if include_baseline else allow_offsets(model, design)
+        if min(_ranks(model)) > 0:
+            return basis.shape[1], model
+    raise InputError(
+        f"{'No spline can' if df is None else f'A spline with df={df} cannot'} be tested on this design: it must "
+        f"leave something to compare and something to measure noise by, and a condition has {fewest} times. "
+        f"{'Add times or replicates' if df is None else 'Choose another df, or None'}."
+    )
+
+
+def _free_common_profile(model: Model, design: Design) -> Model:
+    """The model with as free a profile, common to all conditions, as leaves the test intact."""
+    tested, left = _ranks(model)
+    candidates = [] if design.is_single_series else [len(design.times), _fewest_times(design)]
+    for size in candidates:
+        common = natural_spline_basis(design.time, min(size, _MAX_COMMON_DF), knots_from=design.times)
+        columns, sizes, _ = np.linalg.svd(np.hstack([model.nuisance, common]), full_matrices=False)
+        nuisance = columns[:, sizes > 1e-8 * sizes[0]]
+        still_tested, still_left = _ranks(Model(nuisance, model.effects))
+        if still_tested == tested and still_left >= left / 3:
+            return model if still_left == left else Model(nuisance, model.effects)
+    return model
