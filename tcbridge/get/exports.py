@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..errors import require_choice
 from ..tl.analysis import Analysis, gene_names
+from ..tl.components import sample_scores
 from ..tl.curves import farthest_from_zero, sample_conditions
 
 
@@ -47,13 +48,15 @@ def for_scanpy(adata: ad.AnnData, key: str | None = None, *, gene_symbols: str |
     params = {"groupby": "condition", "reference": design.conditions[0], "method": method, "use_raw": False}
     labels, condition = sample_conditions(design)
     samples = {
-        "condition": pd.Categorical.from_codes(condition, labels),
+        "condition": pd.Categorical.from_codes(condition, pd.Index(labels)),
         "time": pd.Categorical.from_codes(design.time_index, _time_labels(design.times), ordered=True),
     }
     return ad.AnnData(
         expression.values.take(genes, axis=1),
         obs=pd.DataFrame(samples, index=list(design.names)),
         var=pd.DataFrame(index=names[genes]),
+        # scanpy's plots would otherwise ask for 50 components, and fail on fewer samples.
+        obsm={"X_pca": sample_scores(expression)[0][:, :50]},
         uns={"rank_genes_groups": ranking | {"params": params}},
     )
 
@@ -94,5 +97,5 @@ def for_decoupler(
     return pd.DataFrame(effects.flat, index=rows, columns=names[genes])[kept & effects.flat.any(axis=1)]
 
 
-def _time_labels(times: np.ndarray) -> list[str]:
-    return [np.format_float_positional(time, trim="-") for time in times]
+def _time_labels(times: np.ndarray) -> pd.Index:
+    return pd.Index([np.format_float_positional(time, trim="-") for time in times])

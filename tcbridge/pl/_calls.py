@@ -28,7 +28,7 @@ def pvalue_histogram(adata: AnnData, key: str | None = None, *, ax: Axes | None 
     counts, edges = summaries.pvalue_counts(analysis)
     panel = style.axes(ax)
     panel.bar(edges[:-1], counts, np.diff(edges), align="edge", color=palette.BLUE, edgecolor="white")
-    panel.axhline(counts.mean(), **style.guide() | {"zorder": 2, "color": palette.BLACK})
+    panel.axhline(counts.mean(), color=palette.BLACK, linewidth=0.8, linestyle="--")
     panel.set(xlabel="p-value", ylabel="Genes", xlim=(0, 1))
     return panel
 
@@ -73,9 +73,10 @@ def volcano(
 
 
 def _name_points(panel: Axes, x: Floats, y: Floats, names: np.ndarray) -> None:
-    """Stack the names at the left and right edges, in the order of their heights, with a line to each point."""
-    panel.margins(x=0.2 if len(names) else 0.05)
+    """Stack the names at the left and right edges, with a line to each point."""
+    panel.margins(x=0.25 if len(names) else 0.05)
     (left, right), (bottom, top) = panel.get_xlim(), panel.get_ylim()
+    leader = {"arrowstyle": "-", "color": palette.GREY, "linewidth": 0.4, "shrinkA": 0, "shrinkB": 1}
     ceiling = {"left": 1.0, "right": 1.0}
     for index in np.argsort(-y, kind="stable"):
         side = "left" if x[index] < (left + right) / 2 else "right"
@@ -88,7 +89,7 @@ def _name_points(panel: Axes, x: Floats, y: Floats, names: np.ndarray) -> None:
             ha=side,
             va="center",
             fontsize="x-small",
-            arrowprops={"arrowstyle": "-", "color": palette.GREY, "linewidth": 0.4, "shrinkB": 1},
+            arrowprops=leader | {"relpos": (side == "left", 0.5)},
         )
 
 

@@ -102,7 +102,7 @@ def clusters(
     if "cluster" not in analysis.table:
         raise InputError(f"The result {analysis.key!r} has no clusters. Run tc.tl.cluster on it first.")
     if analysis.table["cluster"].isna().all():
-        return np.array([style.notice(style.axes(ax), "No genes to cluster")], dtype=object)
+        return np.array([style.notice(style.panels(ax, 1)[0], "No genes to cluster")], dtype=object)
     numbers, sizes, curves = summaries.cluster_curves(analysis, analysis.column("cluster"))
     titles = [f"Cluster {number} (n = {size:,})" for number, size in zip(numbers, sizes, strict=True)]
     return _draw_effects(ax, titles, curves, analysis)

@@ -45,7 +45,7 @@ def sample_pca(adata: AnnData, key: str | None = None, *, ax: Axes | None = None
             style.handle(marker=style.cue(code)["marker"], color=palette.GREY, linestyle="none")
             for code in range(len(labels))
         ]
-        above = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "handletextpad": 0}
+        above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "handletextpad": 0}
         style.legend(panel, handles, labels, columnspacing=0.8, borderaxespad=0, **above)
     panel.set(xlabel=points.x_label, ylabel=points.y_label)
     return panel

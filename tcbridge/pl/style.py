@@ -121,7 +121,7 @@ def colour_bar(ax: Axes, colours: ScalarMappable, label: str, **options: Any) ->
 def cloud(ax: Axes, x: np.ndarray, y: np.ndarray, **look: Any) -> None:
     """A dot per gene. Many dots become an image within a PDF or SVG, which keeps the file small."""
     many = len(x) > 2000
-    dots = {
+    dots: dict[str, Any] = {
         "marker": "o",
         "markersize": 2 if many else 3.5,
         "markeredgewidth": 0,

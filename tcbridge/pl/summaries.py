@@ -16,14 +16,14 @@ from ..stats.clustering import unit_length
 from ..stats.lowess import lowess
 from ..stats.typing import Floats, Ints
 from ..tl.analysis import Analysis
-from ..tl.curves import Curves, cell_codes, farthest_from_zero, sample_conditions, spread_within
+from ..tl.components import sample_scores, varying_genes
+from ..tl.curves import Curves, cell_codes, sample_conditions, spread_within
 from ..tl.runner import prepare
 
 if TYPE_CHECKING:
     from anndata import AnnData
 
 EFFECT_LABEL = "log₂ fold change"
-N_PCA_GENES = 500
 _N_TREND_GENES = 2000
 _N_PVALUE_BINS = 20
 _DEFAULT_KEYS = {"time_key": "time", "condition_key": "condition", "replicate_key": "replicate"}
@@ -60,29 +60,20 @@ class Scatter:
     genes: Ints
 
 
-def _varying_genes(expression: Expression) -> Ints:
-    return np.flatnonzero(~np.logical_or.reduce(list(expression.untestable().values())))
-
-
 def sample_components(expression: Expression) -> Scatter:
     """The samples on the first two principal components of the most variable genes."""
-    genes = _varying_genes(expression)
-    if expression.informative[genes].any():
-        genes = genes[expression.informative[genes]]
-    values = expression.values.take(genes, axis=1)
-    centred = np.nan_to_num(values - np.nanmean(values, axis=0), copy=False)
-    chosen = np.argsort(-np.einsum("ij,ij->j", centred, centred), kind="stable")[:N_PCA_GENES]
-    # Two columns of zeros give even a single gene two components.
-    left, size, _ = np.linalg.svd(np.pad(centred[:, chosen], [(0, 0), (0, 2)]), full_matrices=False)
-    scores = left[:, :2] * size[:2] * np.sign(farthest_from_zero(left[:, :2]))
-    labels = [f"PC{k + 1} ({size[k] ** 2 / (size @ size or 1):.0%} of variance)" for k in range(2)]
-    return Scatter(scores[:, 0], scores[:, 1], labels[0], labels[1], genes[chosen])
+    scores, genes = sample_scores(expression)
+    variance = (scores**2).sum(axis=0)
+    x_label, y_label = (
+        f"PC{k + 1} ({variance[k] / (variance.sum() or 1):.0%} of variance)" for k in range(2)
+    )
+    return Scatter(scores[:, 0], scores[:, 1], x_label, y_label, genes)
 
 
 def mean_and_spread(expression: Expression, design: Design) -> tuple[Scatter, tuple[Floats, Floats]]:
     """Each gene's standard deviation against its mean, and the LOWESS trend."""
     replicated = design.cell_sizes.max() > 1
-    genes = _varying_genes(expression)
+    genes = varying_genes(expression)
     values = expression.values.take(genes, axis=1)
     spread, df = spread_within(values, cell_codes(design) if replicated else sample_conditions(design)[1])
     mean, spread, genes = np.nanmean(values, axis=0)[df > 0], spread[df > 0], genes[df > 0]

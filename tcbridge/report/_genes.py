@@ -14,7 +14,7 @@ from ..tl.analysis import Analysis, gene_names
 from ..tl.curves import Curves
 
 MAX_ROWS = 60_000
-MAX_CURVE_BYTES = 1_800_000
+MAX_CURVE_BYTES = 2_200_000
 _ROWS_PER_REASON = 1000
 _SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene symbol", "gene_name", "feature_name")
 _MISSING_BYTE = 255

@@ -17,15 +17,17 @@ MAX_SAMPLE_ROWS = 2000
 _MAX_GRID_TIMES = 48
 _N_GENE_SETS = 25
 _REASONS = {
+    "low counts": "Too few reads were counted, so the gene was filtered out before the test.",
+    "missing values": "This method needs a value in every sample.",
     "no counts": "No read was counted in any sample.",
     "constant": "The value is the same in every sample.",
     "all missing": "No sample has a value.",
     "too few values": "The missing values leave no comparison, or no estimate of the noise.",
-    "seen in one condition only": "All values of the other conditions are missing. That may itself be a finding.",
+    "seen in one condition only": "The other conditions have no values, which may itself be a finding.",
 }
 _VALUE_SENTENCES = {
-    "counts": "Counts were normalised by the trimmed mean of M values (Robinson and Oshlack 2010) and taken to "
-    "log2 counts per million.",
+    "counts": "Counts were normalised by the trimmed mean of M values (Robinson and Oshlack 2010) and "
+    "taken to log2 counts per million.",
     "linear": "Linear values were taken to log2.",
     "log": "Log expression values were analysed as given.",
 }
@@ -63,7 +65,7 @@ def _setting(value: Any) -> str:
 
 
 def _patterns(calls: pd.DataFrame) -> list[tuple[Any, int]]:
-    counts = calls["pattern"].value_counts() if "pattern" in calls else {}
+    counts = calls.get("pattern", pd.Series()).value_counts()
     return [(pattern, size) for pattern, size in counts.items() if size]
 
 
@@ -93,21 +95,25 @@ def _methods(analysis: Analysis, alpha: float) -> str:
     """A paragraph to paste into a paper."""
     record, (expression, design) = analysis.record, analysis.data
     info = METHODS.get(record["method"])
-    if info is None:
+    if "r" in record:
+        versions = ", ".join(f"{name} {version}" for name, version in record["r"]["versions"].items())
+        test = f"running in R: {record['r']['ran']} ({versions})"
+    elif info is None:
         test = str(record["method"])
     else:
         test = info.title + ("" if info.citation == "tcbridge" else f" ({info.citation})")
     if design.is_single_series:
-        question = "change over time"
+        question = "log ratios other than zero" if analysis.are_ratios else "change over time"
     else:
         kind = "in temporal shape " if record["params"].get("hypothesis") == "shape" else ""
         question = f"differences {kind}between {', '.join(design.conditions[1:])} and {design.conditions[0]}"
+    verb = "tested" if analysis.has_pvalues else "ranked"
     span = f"{design.times[0]:g} to {design.times[-1]:g} {design.time_unit}".rstrip()
     sentences = [
         f"We analysed {len(analysis.table):,} genes in {len(design):,} samples at {len(design.times)} times "
         f"({span}) with tcbridge {record['version']}.",
         _VALUE_SENTENCES[expression.kind],
-        f"{len(analysis.ranked):,} genes were tested for {question} by {test}.",
+        f"{len(analysis.ranked):,} genes were {verb} for {question} by {test}.",
     ]
     if design.follows_subjects or design.shares_subjects:
         sentences.append(f"The samples came from {design.subject.max() + 1} subjects, measured repeatedly.")
@@ -125,7 +131,7 @@ def _methods(analysis: Analysis, alpha: float) -> str:
     if "enrichment" in record:
         sets = record["enrichment"]
         sentences.append(
-            f"Sets of {sets['min_size']} to {sets['max_size']} genes were tested for enrichment in the ranking "
+            f"Sets of {sets['min_size']} to {sets['max_size']} genes were tested for enrichment "
             f"by preranked GSEA (Subramanian et al. 2005) in GSEApy {sets['gseapy_version']}."
         )
     sentences.append(

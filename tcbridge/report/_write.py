@@ -68,6 +68,7 @@ def write(
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(_PAGE_FOLDER),
         autoescape=True,
+        optimized=False,  # the template runs once, so folding its constants only costs time
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,

@@ -22,7 +22,7 @@ def cluster_shapes(curves: Floats, n_clusters: int | None = None) -> Ints:
     """Each curve's cluster, from 0 for the largest.
 
     Curves are scaled but not centred, so their sign counts and their size does not. Clusters are added one
-    at a time, by the best split along a cluster's first principal axis (Boley 1998) and then Lloyd's algorithm.
+    at a time, by the best split across a cluster's first principal axis and then Lloyd's algorithm.
 
     Parameters
     ----------

@@ -117,8 +117,8 @@ def _members(
         return usable
     sizes = [len(ranks) for ranks in found.values()]
     raise InputError(
-        f"No gene set has {min_size} to {most} tested genes; they have {min(sizes)} to {max(sizes)}. The sets "
-        f"name genes like {listing(max(named.values(), key=len)[:3])}, and the data like {listing(ranked[:3])}. "
-        "Names must match, letter case included: pass the column of var that holds them as gene_symbols. "
-        "Otherwise change min_size or max_size."
+        f"No gene set has {min_size} to {most} tested genes; they have {min(sizes)} to {max(sizes)}. "
+        f"The sets name genes like {listing(max(named.values(), key=len)[:3])}, and the data like "
+        f"{listing(ranked[:3])}. Names must match, letter case included: pass the column of var that holds "
+        "them as gene_symbols. Otherwise change min_size or max_size."
     )

@@ -99,7 +99,7 @@ class Analysis:
         return self.prepare({})
 
     def prepare(self, changes: Mapping[str, Any]) -> tuple[Expression, Design]:
-        """The same with some options changed. Another layer or condition column voids what described the old."""
+        """The same with other options. A new layer or condition column voids what went with the old."""
         void = ["weights", *(name for changed in changes for name in _DEPENDENT_OPTIONS.get(changed, ()))]
         kept = {name: value for name, value in self.record["params"].items() if name not in void}
         return prepare(self.adata, kept | dict(changes))
@@ -113,6 +113,11 @@ class Analysis:
         """Whether the method estimated effect curves itself."""
         return "lfc" in list(self.record["arrays"])
 
+    @property
+    def are_ratios(self) -> bool:
+        """Whether the values are two-colour log ratios, which one series compares with zero."""
+        return bool(self.record["params"].get("two_color", False))
+
     def values(self, genes: Ints) -> Floats:
         """Log expression without the covariates' effects, shape (observations, genes)."""
         expression, design = self.data
@@ -121,8 +126,7 @@ class Analysis:
     def effects(self, genes: Ints) -> Curves:
         """Log2 fold changes: the method's own curves, or else the differences of the means."""
         if not self.has_curves:
-            are_ratios = bool(self.record["params"].get("two_color", False))
-            return observed_effects(self.values(genes), self.data[1], are_ratios=are_ratios)
+            return observed_effects(self.values(genes), self.data[1], are_ratios=self.are_ratios)
         groups, times = (self.record["effects"][name] for name in ("groups", "times"))
         curves = (
             store.read_array(self.adata, self.key, name)[genes].T.reshape(len(groups), len(times), -1)

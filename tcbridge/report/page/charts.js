@@ -89,7 +89,7 @@ class Plot {
     this.y = (value) => this.bottom - ((value - y[0]) / (y[1] - y[0])) * (this.bottom - top);
     for (const tick of ticks(y, (this.bottom - top) / 45)) {
       this.add("path", { d: `M${left},${this.y(tick)}H${this.right}`, stroke: "#1c243012" });
-      this.text(left - 6, this.y(tick) + 4, short(tick), { "text-anchor": "end" });
+      this.text(left - 6, this.y(tick) + 4, y[1] > 5000 && tick ? `${short(tick / 1000)}k` : short(tick), { "text-anchor": "end" });
     }
     this.add("path", { d: `M${left},${this.bottom}H${this.right}`, stroke: GREY });
     for (const tick of ticks(x, (this.right - left) / 65)) {

@@ -2,7 +2,7 @@
 
 const SEQUENTIAL = colourScale([[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [240, 220, 30]]);
 const DIVERGING = colourScale([[5, 48, 97], [67, 147, 195], [209, 229, 240], [247, 247, 247], [253, 219, 199], [214, 96, 77], [103, 0, 31]]);
-const N_NAMED_GENES = 8;
+const N_NAMED_GENES = 25;
 
 const geneLabel = (row) => [data.genes.symbols?.[row], data.genes.names[row]].filter(Boolean).join(" · ");
 const describeGene = (row) => (row < 0 ? null : { text: geneLabel(row), row });
@@ -59,7 +59,7 @@ function drawVolcano(box) {
     const name = clip(data.genes.symbols?.[row] || data.genes.names[row], 16);
     const label = plot.text(x + 5 * side, y + 4, name, { fill: "#1c2430", "text-anchor": side > 0 ? "start" : "end" });
     const own = label.getBBox();
-    const overlaps = (other) => Math.abs(other.y - own.y) < own.height && own.x < other.x + other.width && other.x < own.x + own.width;
+    const overlaps = (other) => Math.abs(other.y - own.y) < own.height && own.x < other.x + other.width + 8 && other.x < own.x + own.width + 8;
     if (taken.some(overlaps)) label.remove();
     else taken.push(own);
   });
