@@ -1,6 +1,9 @@
+import logging
 import os
 
 import anndata as ad
+import dask
+import distributed
 import numpy as np
 import pandas as pd
 import pytest
@@ -23,7 +26,9 @@ def make_cells(n_cells=600, n_genes=23, seed=0):
             "donor": [f"d{number}" for number in donor],
             "time": rng.choice([2, 10], n_cells),
             "type": pd.Categorical(rng.choice(["T", "B"], n_cells), categories=["T", "NK", "B"]),
-            "condition": pd.Categorical(np.where(donor, "ill", "well"), categories=["well", "ill"], ordered=True),
+            "condition": pd.Categorical(
+                np.where(donor, "ill", "well"), categories=["well", "ill"], ordered=True
+            ),
             "age": np.array([31.5, np.nan, 60], dtype=np.float32)[donor],
             "depth": rng.random(n_cells),
         },
@@ -34,7 +39,9 @@ def make_cells(n_cells=600, n_genes=23, seed=0):
 
 def expected_sums(cells):
     frame = cells.to_df().astype(float)
-    return frame.groupby([cells.obs[key] for key in ("donor", "time", "type")], observed=True).sum().to_numpy()
+    return (
+        frame.groupby([cells.obs[key] for key in ("donor", "time", "type")], observed=True).sum().to_numpy()
+    )
 
 
 @pytest.fixture
@@ -90,7 +97,10 @@ def test_the_design_is_kept_with_its_types(cells, tmp_path):
     bulk = tc.pp.pseudobulk(cells, sample_key=["Donor", "time "], cell_type_key="type")
     assert bulk.obs_names[:4].tolist() == ["d0_2_T", "d0_2_B", "d0_10_T", "d0_10_B"]
     pd.testing.assert_series_equal(bulk.obs.dtypes.drop("n_cells"), cells.obs.dtypes.drop("depth"))
-    assert bulk.obs["n_cells"].tolist() == cells.obs.groupby(["donor", "time", "type"], observed=True).size().tolist()
+    assert (
+        bulk.obs["n_cells"].tolist()
+        == cells.obs.groupby(["donor", "time", "type"], observed=True).size().tolist()
+    )
     pd.testing.assert_frame_equal(cells.obs, before.obs)
     tc.io.write_h5ad(bulk, tmp_path / "bulk.h5ad")
     assert list(tc.read(tmp_path / "bulk.h5ad").uns["pseudobulk"]["varying_columns"]) == ["depth"]
@@ -163,7 +173,6 @@ def test_bad_options_name_the_cause(cells, options, message):
 
 @pytest.mark.filterwarnings("ignore::ResourceWarning", "ignore:.*([Zz]arr|Consolidated metadata)")
 def test_a_cluster_gives_the_same_sums_even_if_a_worker_dies(cells, tmp_path):
-    distributed = pytest.importorskip("distributed")
     expected = expected_sums(cells)
     cells.X = sparse.csr_matrix(cells.X)
     cells.write_zarr(tmp_path / "cells.zarr")
@@ -176,8 +185,23 @@ def test_a_cluster_gives_the_same_sums_even_if_a_worker_dies(cells, tmp_path):
             os._exit(1)
         return block
 
-    options = {"host": "127.0.0.1", "dashboard_address": None, "threads_per_worker": 1, "silence_logs": 50}
-    with distributed.LocalCluster(n_workers=2, **options) as cluster, distributed.Client(cluster):
+    # Forked from a process that has done the imports, workers start several times faster.
+    forkserver = {"distributed.worker.multiprocessing-method": "forkserver"}
+    with dask.config.set(forkserver):
+        preload = ["distributed", "dask.array", "tcbridge.pp", "zarr"]
+        distributed.utils.get_mp_context().set_forkserver_preload(preload)
+    with (
+        dask.config.set(forkserver),
+        distributed.LocalCluster(
+            n_workers=2,
+            threads_per_worker=1,
+            host="127.0.0.1",
+            dashboard_address=None,
+            scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+            silence_logs=logging.CRITICAL,
+        ) as cluster,
+        distributed.Client(cluster),
+    ):
         np.testing.assert_array_equal(tc.pp.pseudobulk(lazy, **KEYS).X, expected)
         lazy.X = lazy.X.rechunk((50, -1)).map_blocks(die_once, meta=lazy.X._meta)
         np.testing.assert_array_equal(tc.pp.pseudobulk(lazy, **KEYS).X, expected)

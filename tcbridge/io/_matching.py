@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import cast
 
 import anndata as ad
 import numpy as np
@@ -26,7 +25,7 @@ def _as_rewritten(name: str) -> str:
     name = folded(name)
     if file := _ALIGNMENT_FILE.fullmatch(name):
         name = file[1]
-    return re.sub(r"^x(?=\d)", "", re.sub(r"\W", ".", name))
+    return re.sub(r"^x(?=\d)", "", re.sub(r"(?<=\w)[ _-](?=\w)", ".", name))
 
 
 _STRICTEST_FIRST: tuple[Callable[[str], str], ...] = (str.strip, folded, _as_rewritten)
@@ -47,28 +46,29 @@ class Match:
 
 def best_match(names: Sequence[str], sheet: Sheet) -> Match:
     """Find the column of the sheet, and the strictest way to compare names, that pair the most samples."""
-    # Sample numbers also match a column of row numbers, so a telling header goes first.
-    columns = sorted(sheet.typed, key=lambda name: (not means(name, SAMPLE_ID), _is_unnamed(name)))
-    matches = []
+
+    def rank(match: Match) -> tuple[bool, int, bool]:
+        n_found, is_telling = int(match.found.sum()), means(match.column, SAMPLE_ID)
+        # Numbered samples also match row numbers, so a header such as "sample" wins if it matches at all.
+        return is_telling and n_found > 0, n_found, not _is_unnamed(match.column)
+
+    matches: list[Match] = []
     for key in _STRICTEST_FIRST:
         keys = list(map(key, names))
         if matches and len(set(keys)) < len(set(names)):
             break
-        for column in columns:
-            row_of = {key(name): row for row, name in enumerate(sheet.typed[column]) if name}
+        for column, cells in sheet.typed.items():
+            row_of = {key(name): row for row, name in enumerate(cells) if name}
             matches.append(Match(column, key, np.array([row_of.get(name, -1) for name in keys], dtype=int)))
         if any(match.found.sum() >= min(len(names), len(sheet.columns)) for match in matches):
             break
-    best = max(matches, key=lambda match: match.found.sum())
-    if _is_unnamed(best.column) and matches[0].found.any() and means(matches[0].column, SAMPLE_ID):
-        return max((match for match in matches if match.column == columns[0]), key=lambda m: m.found.sum())
-    return best
+    return max(matches, key=rank)
 
 
 def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched: bool) -> ad.AnnData:
     """Put the sheet's columns into `obs`, in the order of the samples."""
-    names = adata.obs_names.tolist()
-    match = best_match(names, sheet)
+    obs = adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
+    names, sample_of_row, match = _samples(obs, sheet)
     listed = sheet.typed[match.column]
     keys = list(map(match.key, listed))
     paired = {keys[row] for row in match.rows[match.found]}
@@ -81,7 +81,7 @@ def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched
         )
     is_name_only = means(match.column, ANY_ID) or _is_unnamed(match.column)
     columns = sheet.columns.drop(columns=[match.column] if is_name_only else [], errors="ignore")
-    columns = columns.drop(columns=[name for name in columns if _is_row_counter(name, sheet)])
+    columns = columns.drop(columns=[name for name in columns.columns if _is_row_counter(name, sheet)])
     columns = with_one_spelling(columns, sheet.source)
     _require_one_description(columns.drop(columns=match.column, errors="ignore"), keys, paired, sheet.source)
 
@@ -94,18 +94,32 @@ def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched
                 "or keep only the shared ones with drop_unmatched=True."
             )
         warn(f"Samples were left out. {mismatch}")
+    rows = match.rows[sample_of_row]
     if not_listed:
         if adata.isbacked:
             raise InputError(f"Samples cannot be left out of {source} while it is backed. Use backed=False.")
-        adata = adata[match.found].copy()
+        adata, obs, rows = adata[rows >= 0].copy(), obs[rows >= 0], rows[rows >= 0]
 
-    rows = match.rows[match.found]
-    index = pd.Index([listed[row] for row in rows]) if match.key is _as_rewritten else adata.obs_names
-    obs = adata.obs if isinstance(adata.obs, pd.DataFrame) else adata.obs.to_memory()
-    replaced = set(map(folded, columns))
-    kept = cast("pd.DataFrame", obs)[[name for name in obs.columns if folded(str(name)) not in replaced]]
+    index = obs.index
+    if match.key is _as_rewritten and len(names) == len(sample_of_row):
+        index = pd.Index([listed[row] for row in rows])
+    replaced = set(map(folded, columns.columns))
+    kept = obs[[name for name in obs.columns if folded(str(name)) not in replaced]]
     adata.obs = pd.concat([kept.set_axis(index), columns.iloc[rows].set_axis(index)], axis=1)
     return adata
+
+
+def _samples(obs: pd.DataFrame, sheet: Sheet) -> tuple[list[str], np.ndarray, Match]:
+    """Return the samples' names, each row's sample and the match. The rows may be the samples' cells."""
+    match = best_match(names := obs.index.tolist(), sheet)
+    if not match.found.any():
+        naming = {folded(header) for header, cells in sheet.typed.items() if len(set(cells)) == len(cells)}
+        for header, column in obs.items():
+            if folded(str(header)) in naming:
+                sample_of_row, labels = pd.factorize(column, use_na_sentinel=False)
+                names = list(map(str, labels))
+                return names, sample_of_row, best_match(names, sheet)
+    return names, np.arange(len(obs)), match
 
 
 def _is_unnamed(header: str) -> bool:
@@ -120,5 +134,6 @@ def _require_one_description(columns: pd.DataFrame, keys: list[str], paired: set
     distinct = columns.set_axis(range(columns.shape[1]), axis=1).assign(key=keys).drop_duplicates()
     if repeated := [key for key, count in Counter(distinct["key"]).items() if count > 1 and key in paired]:
         raise InputError(
-            f"{source} describes the same sample in different ways: {listing(repeated)}. Keep one row for each."
+            f"{source} describes the same sample in different ways: {listing(repeated)}. "
+            "Keep one row for each."
         )

@@ -42,8 +42,8 @@ def to_anndata(
     source = str(table.path)
     if not table.n_rows:
         raise InputError(
-            f"{source} has a header but no values. Check that it is complete. For sequencing studies, GEO keeps "
-            "the counts in a supplementary file: read that, with the series matrix as its sample sheet."
+            f"{source} has a header but no values. Check that it is complete. For sequencing studies, GEO "
+            "keeps the counts in a supplementary file: read that, with the series matrix as its sample sheet."
         )
     table = _names_first(table)
     names, body = table.text(0), table.select(columns=range(1, len(table.header)))
@@ -55,6 +55,9 @@ def to_anndata(
         _require_header(table)
 
     is_annotation = _named_annotations(body, samples_in, annotations, sheet) & ~listed
+    # Most columns of text begin with text, and finding those first spares a search of every cell.
+    suspects = np.flatnonzero(is_text(body.cells.take(np.arange(len(listed)) * body.n_rows)) & ~listed)
+    is_annotation[suspects] |= _mostly_text(body.select(columns=suspects))
     values = plain_numbers(body.select(columns=np.flatnonzero(~is_annotation)), decimal)
     if values is None:
         is_annotation |= _mostly_text(body) & ~listed
@@ -73,20 +76,24 @@ def to_anndata(
         )
 
     described = _annotation_frame(body, is_annotation, names)
+    if "" in names:
+        has_content = (described.index != "") | described.notna().any(axis=1) | ~np.isnan(values).all(axis=0)
+        described, values = described[has_content], values[:, has_content]
     bare = pd.DataFrame(index=pd.Index(measured.header))
     if samples_in == "columns":
         obs, var = bare, described
     else:
-        obs, var, values = with_one_spelling(described, source), bare, np.ascontiguousarray(values.T)
+        obs, var, values = with_one_spelling(described, source), bare, values.T
     _require_sample_names(obs.index.tolist(), source, samples_in)
     if (is_total := var.index.isin(_TOTALS)).any():
         warn(f"{source}: {listing(var.index[is_total])} are totals, not genes, and were left out.")
         var, values = var[~is_total], values[:, ~is_total]
     if (is_empty := np.isnan(values).all(axis=1)).any():
         warn(
-            f"{source} has no values for the samples {listing(obs.index[is_empty])}. Check them, or remove them."
+            f"{source} has no values for the samples {listing(obs.index[is_empty])}. "
+            "Check them, or remove them."
         )
-    return ad.AnnData(values, obs=obs, var=with_distinct_names(var, source))
+    return ad.AnnData(np.ascontiguousarray(values), obs=obs, var=with_distinct_names(var, source))
 
 
 def _names_first(table: Table) -> Table:
@@ -116,15 +123,22 @@ def _orientation(table: Table, names: list[str], sheet: Sheet | None, listed: np
         in_rows = best_match(names, sheet).found.sum()
         if in_rows != listed.sum():
             return "rows" if in_rows > listed.sum() else "columns"
+    is_wide = n_columns > max(table.n_rows, _MOST_SAMPLES_UNASKED)
     if means(corner, GENE_ID):
+        if is_wide:  # transposing a table leaves its corner in place
+            warn(
+                f"{table.path} was read as {table.n_rows} genes and {n_columns} samples. "
+                'If it is the other way round, set samples_in="rows" or give a sample sheet.'
+            )
         return "columns"
     has_design = any(means(header, SAMPLE_ANNOTATION) for header in table.header[1:])
-    if has_design or (means(corner, SAMPLE_ID) and n_columns >= table.n_rows):
+    signs_of_rows = has_design + means(corner, SAMPLE_ID)
+    if signs_of_rows + (n_columns >= table.n_rows) >= 2:
         return "rows"
-    if means(corner, SAMPLE_ID) or n_columns > max(table.n_rows, _MOST_SAMPLES_UNASKED):
+    if signs_of_rows or is_wide:
         raise InputError(
-            f"{table.path} has {table.n_rows} rows and {n_columns} columns, and it is not clear which are the "
-            'samples. Give a sample sheet with their names, or set samples_in="rows" or samples_in="columns".'
+            f"{table.path} has {table.n_rows} rows and {n_columns} columns, and either could be the samples. "
+            'Give a sample sheet with their names, or set samples_in="rows" or samples_in="columns".'
         )
     return "columns"
 
@@ -132,8 +146,8 @@ def _orientation(table: Table, names: list[str], sheet: Sheet | None, listed: np
 def _require_header(table: Table) -> None:
     if not means(table.header[0], ANY_ID) and all(map(_NUMBER.fullmatch, table.header[1:])):
         raise InputError(
-            f"{table.path} seems to have no header: its first row is {listing(table.header, 4)}. Add a row of "
-            "names on top. If these are the names, head the first column 'gene' or 'sample'."
+            f"{table.path} seems to have no header: its first row is {listing(table.header, 4)}. Add a row "
+            "of names on top. If these are the names, head the first column 'gene' or 'sample'."
         )
 
 
@@ -147,7 +161,7 @@ def _named_annotations(
         )
     named = set(map(folded, annotations))
     if samples_in == "rows" and sheet is not None:
-        named |= set(map(folded, sheet.columns))
+        named |= set(map(folded, sheet.typed))
     usual = GENE_ANNOTATION if samples_in == "columns" else SAMPLE_ANNOTATION
     return np.array([header in named or means(header, usual) for header in headers], dtype=bool)
 
@@ -161,7 +175,7 @@ def _mostly_text(body: Table) -> np.ndarray:
 
 def _annotation_frame(body: Table, is_annotation: np.ndarray, names: list[str]) -> pd.DataFrame:
     columns: dict[str, np.ndarray] = {}
-    for at in np.flatnonzero(is_annotation):
+    for at in np.flatnonzero(is_annotation).tolist():
         header = body.header[at] or "Unnamed"
         while header in columns:
             header += "_"

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,6 +17,9 @@ _MISSING = pa.array(
     ["", "-", "--", "–", "—", ".", "?", r"\N", *_SPREADSHEET_ERRORS]
     + [spelling for word in _MISSING_WORDS for spelling in (word, word.lower(), word.upper())]
 )
+_NULL = pa.scalar(None, pa.string())
+_PROBE_CELLS = 200
+_BLOCK_CELLS = 100_000
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACES = " '’\u00a0\u202f"
 
@@ -31,12 +36,18 @@ def is_text(cells: pa.ChunkedArray) -> np.ndarray:
 
 def plain_numbers(table: Table, decimal: str | None) -> np.ndarray | None:
     """Convert a table quickly, as columns × rows, if all its numbers are written as programs write them."""
-    if decimal == "," or (decimal is None and table.delimiter == ";"):
+    probe = table.cells.slice(0, _PROBE_CELLS)
+    if decimal == "," or pc.any(pc.match_substring(probe, ",")).as_py():
         return None
     try:
-        return _cast(table, table.cells)
+        values = _cast(table, table.cells)
     except pa.ArrowInvalid:
         return None
+    # 12.345 among whole numbers below 1000 may be a count with a thousands separator.
+    may_be_grouped = decimal is None and (is_missing(probe) | _matches(probe, _number(","))).all()
+    if may_be_grouped and not (np.abs(values) >= 1000).any() and (np.floor(values) < values).any():
+        return None
+    return values
 
 
 def numbers(table: Table, decimal: str | None) -> np.ndarray:
@@ -54,8 +65,8 @@ def numbers(table: Table, decimal: str | None) -> np.ndarray:
     mark = decimal or _decimal_mark(table, fits, missing)
     if not fits[mark].all():
         raise InputError(
-            f"{table.quote(fits[mark].argmin())} does not fit the decimal mark {mark!r} of the other numbers. "
-            "Write them all with one decimal mark and no thousands separators."
+            f"{table.quote(fits[mark].argmin())} does not fit the decimal mark {mark!r} of the other "
+            "numbers. Write them all with one decimal mark and no thousands separators."
         )
     cells = table.cells
     for old, new in {**dict.fromkeys(_OTHER_MARK[mark] + _SPACES, ""), mark: ".", "−": "-"}.items():
@@ -65,14 +76,22 @@ def numbers(table: Table, decimal: str | None) -> np.ndarray:
 
 
 def _cast(table: Table, cells: pa.ChunkedArray) -> np.ndarray:
-    present = pc.if_else(pc.is_in(table.cells, _MISSING), pa.scalar(None, pa.string()), cells)
-    values = np.require(present.cast(pa.float64()).to_numpy(), requirements="W")
+    values = np.empty(len(cells))
+
+    def convert(start: int) -> None:
+        block = slice(start, start + _BLOCK_CELLS)
+        missing = pc.is_in(table.cells[block], _MISSING)
+        values[block] = pc.if_else(missing, _NULL, cells[block]).cast(pa.float64()).to_numpy()
+
+    with ThreadPoolExecutor(pa.cpu_count()) as pool:  # Arrow releases the GIL
+        list(pool.map(convert, range(0, len(cells), _BLOCK_CELLS)))
     return values.reshape(len(table.header), table.n_rows)
 
 
 def _number(mark: str) -> str:
     grouped = rf"[1-9]\d{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACES}]\d{{3}})+"
-    return rf"[-+−]?(?:(?:(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+)(?:[eE][-+−]?\d+)?|(?i:inf|infinity|nan))"
+    digits = rf"(?:\d+|{grouped})(?:[{mark}]\d*)?|[{mark}]\d+"
+    return rf"[-+−]?(?:(?:{digits})(?:[eE][-+−]?\d+)?|(?i:inf|infinity|nan))"
 
 
 def _matches(cells: pa.ChunkedArray, pattern: str) -> np.ndarray:
@@ -84,15 +103,13 @@ def _decimal_mark(table: Table, fits: dict[str, np.ndarray], missing: np.ndarray
     if not (fits["."].all() and fits[","].all()):
         return max(fits, key=lambda mark: np.count_nonzero(fits[mark]))
     has = {mark: pc.match_substring(table.cells, mark).to_numpy() for mark in _OTHER_MARK}
-    semicolons = table.delimiter == ";"
-    if not has[","].any() and not (semicolons and has["."].any()):
+    if not (has[","].any() or has["."].any()):
         return "."
-    for mark, marked in has.items():
-        if (
-            semicolons and (marked | missing).all()
-        ):  # three decimals throughout; counts would include small ones
+    # Three decimals throughout are a format, since counts would include small ones.
+    for mark in ".," if table.delimiter == ";" else ".":
+        if (has[mark] | missing).all():
             return mark
     raise InputError(
         f"{table.quote((has[','] | has['.']).argmax())} could have a decimal mark or a thousands separator. "
-        'Save the file without thousands separators, or name the decimal mark with decimal="." or decimal=",".'
+        'Save the file without thousands separators, or set decimal="." or decimal=",".'
     )

@@ -47,7 +47,8 @@ def read(
         h5ad; a Zarr folder; or an ExpressionSet or SummarizedExperiment in ``.rds``, ``.rda`` or ``.RData``.
     samples
         The sample sheet: text, xlsx, a GEO series matrix or a DataFrame, with one row per sample in any
-        order. The column that holds the sample names is found by its content.
+        order. The column that holds the sample names is found by its content. For single cells it must have
+        the same header as the column of `obs` that names each cell's sample.
     backed
         Leave the values of an h5ad file or Zarr folder on disk. Zarr then needs the extra ``dask``.
     samples_in
@@ -162,7 +163,8 @@ def _read_store(path: Path, backed: bool) -> ad.AnnData:
                 )
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(
-            f"{path} cannot be read as AnnData ({error}). Check that it is complete, and that anndata wrote it."
+            f"{path} cannot be read as AnnData ({error}). "
+            "Check that it is complete, and that anndata wrote it."
         ) from error
     restore_headers(adata)
     var = with_distinct_names(adata.var, str(path))

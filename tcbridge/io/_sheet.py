@@ -80,8 +80,8 @@ def with_one_spelling(columns: pd.DataFrame, source: str) -> pd.DataFrame:
         for key, counts in spellings.items():
             if len(counts) > 1:
                 warn(
-                    f"{source}, column {name!r}: {listing(sorted(counts))} were read as one label, {chosen[key]!r}. "
-                    "If they are not the same, make them differ by more than letter case."
+                    f"{source}, column {name!r}: {listing(sorted(counts))} were read as one label, "
+                    f"{chosen[key]!r}. If they are not the same, make them differ by more than letter case."
                 )
         changed = {label: chosen[folded(label)] for label in trimmed if label != chosen[folded(label)]}
         if changed:

@@ -24,6 +24,7 @@ BodyReader = Callable[[int, int], pa.ChunkedArray | None]
 """Given the rows to skip and the width, all other cells column by column, or None if rows are irregular."""
 
 COMMENT = re.compile(r'"?\s*(#[ #]|!(?i:series|sample)_)')
+_VALUES_AT_END = re.compile(r"([\s,;|]-?[\d.]+){2}$")
 _HEAD_ROWS = 50
 _BLOCK_CELLS = 1_000_000
 
@@ -160,14 +161,14 @@ def _is_number(cell: str) -> bool:
 def _rectangular(path: Path, rows: Iterable[Row], width: int, pad_short_rows: bool) -> Iterator[Row]:
     for number, cells in rows:
         if len(cells) != width:
-            is_note = _filled(cells) == 1 and " " in cells[0].strip()
+            is_note = _filled(cells) == 1 and " " in cells[0].strip() and not _VALUES_AT_END.search(cells[0])
             if not _is_content(cells) or cells[0].startswith("#") or is_note:
                 continue
             if _filled(cells[width:]) or (len(cells) < width and not pad_short_rows):
                 raise InputError(
-                    f"{path}, row {number} ({cells[0][:40]!r}): it has {len(cells)} cells, but the header has "
-                    f"{width}. Give every column a header and every row all its cells, with NA for a missing "
-                    "value. Check also for a stray quote or separator, and that the file is complete."
+                    f"{path}, row {number} ({cells[0][:40]!r}): it has {len(cells)} cells, but the header "
+                    f"has {width}. Give every column a header and every row all its cells, with NA for a "
+                    "missing value. Check also for a stray quote or separator, and that the file is complete."
                 )
             cells = cells[:width] + [""] * (width - len(cells))
         yield number, cells

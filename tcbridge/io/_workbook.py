@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import zipfile
 import zlib
-from functools import reduce
+from functools import partial, reduce
 from pathlib import Path
 
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook, SheetVisibleEnum
@@ -22,12 +22,17 @@ def read_workbook(path: Path, *, worksheet: str | None, option: str) -> Table:
     try:
         _require_modest_size(path)
         with path.open("rb") as file, CalamineWorkbook.from_filelike(file) as workbook:
-            values = _choose(path, workbook, worksheet, option).to_python(skip_empty_area=False)
+            sheet = _choose(path, workbook, worksheet, option)
+            values = sheet.to_python(skip_empty_area=False)
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(
             f"{path} is not a readable xlsx workbook ({error}). If it is an archive, unpack it. "
             "Otherwise save it again as xlsx or CSV, without a password."
         ) from error
+    for (top, column), (bottom, _) in sheet.merged_cell_ranges:
+        # A label merged down several rows is stored in the first alone.
+        for row in values[top + 1 : bottom + 1]:
+            row[column : column + 1] = values[top][column : column + 1]
     rows = ((number, [_as_typed(value) for value in row]) for number, row in enumerate(values, start=1))
     return find_table(path, rows, pad_short_rows=True)
 
@@ -44,25 +49,23 @@ def _require_modest_size(path: Path) -> None:
 
 
 def _choose(path: Path, workbook: CalamineWorkbook, worksheet: str | None, option: str) -> CalamineSheet:
-    names = workbook.sheet_names
+    names, load = workbook.sheet_names, partial(workbook.get_sheet_by_name, load_merged_cells=True)
     if worksheet is not None:
         if worksheet not in names:
             raise InputError(
                 f"{path} has no worksheet {worksheet!r}. Set {option}= to one of {listing(names)}."
             )
-        return workbook.get_sheet_by_name(worksheet)
+        return load(worksheet)
     visible = [sheet.name for sheet in workbook.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
-    tables = [
-        sheet for sheet in map(workbook.get_sheet_by_name, visible) if min(sheet.height, sheet.width) > 1
-    ]
+    tables = [sheet for sheet in map(load, visible) if min(sheet.height, sheet.width) > 1]
     if not tables:
         raise InputError(
             f"{path} holds no table in its worksheets {listing(names)}. Check that it is the right file."
         )
     if len(tables) > 1:
         warn(
-            f"{path} has tables in the worksheets {listing(sheet.name for sheet in tables)}. The first was read. "
-            f"For another, set {option}= or move it to the front."
+            f"{path} has tables in the worksheets {listing(sheet.name for sheet in tables)}. The first was "
+            f"read. For another, set {option}= or move it to the front."
         )
     return tables[0]
 

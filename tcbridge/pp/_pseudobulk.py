@@ -69,7 +69,7 @@ def pseudobulk(
 
     Examples
     --------
-    >>> samples = tc.pp.pseudobulk(cells, sample_key=["donor", "time"], cell_type_key="type")  # doctest: +SKIP
+    >>> tc.pp.pseudobulk(cells, sample_key=["donor", "time"], cell_type_key="type")  # doctest: +SKIP
     """
     cells = _in_memory(adata.obs)
     sample_keys = [sample_key] if isinstance(sample_key, str) or sample_key is None else list(sample_key)
@@ -95,7 +95,7 @@ def pseudobulk(
     obs = cells.iloc[example[kept], constant].set_axis(names[kept]).assign(n_cells=n_cells[kept])
     report = {
         "sample_key": [str(column.name) for column in sample_columns],
-        **{"cell_type_key": str(column.name) for column in type_columns},  # noqa: B035
+        **({} if cell_type_key is None else {"cell_type_key": str(type_columns[0].name)}),
         **({} if layer is None else {"layer": layer}),
         "min_cells": min_cells,
         "dropped_groups": pd.DataFrame({"n_cells": n_cells[~kept]}, index=names[~kept]),
@@ -151,7 +151,8 @@ def _sum_counts(adata: ad.AnnData, layer: str | None, group: Ints, n_groups: int
     layers = [name for name in adata.layers if name is not None]
     remedies = [f"choose one of the layers {listing(layers)} with layer="] if layers else []
     remedies += ["pass adata.raw.to_adata() if that holds them"] if adata.raw is not None else []
-    remedy = f"Give the raw counts: {', or '.join([*remedies, 'read the data as they were before normalisation'])}."
+    remedies += ["read the data as they were before normalisation"]
+    remedy = f"Give the raw counts: {', or '.join(remedies)}."
     if layer is not None and layer not in layers:
         raise InputError(
             f"There is no layer {layer!r}. Use one of the layers ({listing(layers)}), or None for X."
@@ -175,8 +176,8 @@ def _sum_counts(adata: ad.AnnData, layer: str | None, group: Ints, n_groups: int
         return stream_sums(counts, group, n_groups)[:, genes]
     except NotCountsError as error:
         raise InputError(
-            f"{place} has {error}, so it does not hold counts, and normalised or logged values cannot be summed. "
-            f"{remedy} Round counts that were estimated or corrected."
+            f"{place} has {error}, so it does not hold counts, and normalised or logged values cannot be "
+            f"summed. {remedy} Round counts that were estimated or corrected."
         ) from None
 
 
@@ -194,7 +195,8 @@ def _constant_columns(cells: pd.DataFrame, group: Ints, example: Ints) -> np.nda
     def is_constant(column: pd.Series) -> bool:
         try:
             # Most columns that vary, such as quality measures, show it in the first few cells.
-            if not np.array_equal(*np.split(pd.factorize(column.iloc[probe])[0], 2)):
+            own, examples_own = np.split(pd.factorize(column.iloc[probe])[0], 2)
+            if (own != examples_own).any():
                 return False
             codes = _codes(column)
         except TypeError:  # lists and the like can be neither compared nor stored
@@ -217,5 +219,6 @@ def _warn_of_losses(report: dict[str, Any], keys: list[pd.Series]) -> None:
         )
     if pooled := [name for name in report["varying_columns"] if _DESIGN_COLUMN.fullmatch(name.strip())]:
         warn(
-            f"Cells that differ in {listing(pooled)} were summed together. To keep them apart, add that to sample_key."
+            f"Cells that differ in {listing(pooled)} were summed together. "
+            "To keep them apart, add that to sample_key."
         )

@@ -83,8 +83,8 @@ def _dense_sums(block: np.ndarray, bounds: Ints) -> Floats:
 
 def _csr_sums(block: Any, bounds: Ints) -> Floats:
     _require_counts(block.data)
-    merged = (block.data.astype(float, copy=False), block.indices, block.indptr[bounds])
-    return sparse.csr_array(merged, shape=(len(bounds) - 1, block.shape[1])).toarray()
+    shape = (len(bounds) - 1, block.shape[1])
+    return _densified(sparse.csr_array((block.data, block.indices, block.indptr[bounds]), shape=shape))
 
 
 def _column_batches(counts: Any, group: Ints, n_groups: int) -> Iterator[Callable[[], Piece]]:
@@ -94,10 +94,23 @@ def _column_batches(counts: Any, group: Ints, n_groups: int) -> Iterator[Callabl
         indptr = counts.indptr[genes.start : genes.stop + 1]
         values, rows = counts.data[indptr[0] : indptr[-1]], row.take(counts.indices[indptr[0] : indptr[-1]])
         _require_counts(values)
-        merged = (values.astype(float), rows, (indptr - indptr[0]).astype(np.int32))
-        return np.s_[:, genes], sparse.csc_array(merged, shape=(n_groups + 1, len(indptr) - 1)).toarray()[1:]
+        merged = (values, rows, (indptr - indptr[0]).astype(np.int32))
+        return np.s_[:, genes], _densified(sparse.csc_array(merged, shape=(n_groups + 1, len(indptr) - 1)))[
+            1:
+        ]
 
     return (partial(batch, genes) for genes in spans(counts.indptr, _BATCH_VALUES))
+
+
+def _densified(merged: Any) -> Floats:
+    """Add up the entries that share a position, exactly."""
+    if merged.dtype == np.float32:
+        # The usual type of counts. Sums only grow, so if none reaches 2**24, none was rounded on the way.
+        sums = merged.toarray()
+        if sums.max(initial=0) < 2**24:
+            return sums
+    merged.data = merged.data.astype(float, copy=False)
+    return merged.toarray()
 
 
 def _require_counts(values: np.ndarray) -> None:
