@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Real
 from typing import get_args
 
@@ -19,7 +19,8 @@ from ..stats.storey import storey_qvalues
 from ..stats.typing import Bools, Floats, Ints
 from .betr_errors import Covariance, error_covariance
 from .betr_pvalues import START_SHARE, calibrated_pvalues, strongest
-from .mean_model import per_time_model
+from .error_model import ErrorModel
+from .mean_model import MeanModel, per_time_model
 from .profiles import (
     Differences,
     condition_profiles,
@@ -59,11 +60,8 @@ def betr(
             "if they are log ratios."
         )
     require_one_comparison("betr", design)
-    model = per_time_model(design).model
-    against_zero = two_color and design.is_single_series
-    if against_zero:
-        model = Model(model.nuisance[:, :0], np.eye(len(design.times))[design.time_index])
-    weights = expression.precision(model)
+    mean, against_zero = per_time_model(design), two_color and design.is_single_series
+    weights = expression.precision(mean.model)
     profiles = condition_profiles(expression.values, design, weights)
     differences = profiles.differences(error_covariance(profiles, covariance, expression.informative))
     if design.is_single_series and not against_zero:
@@ -75,13 +73,15 @@ def betr(
     estimate = _iterate(differences, use, alpha)
     log_odds = special.logit(estimate.share) + _log_bayes_factor(differences, estimate.prior)
     log_odds[~tested] = np.nan
-    pvalues, notes = calibrated_pvalues(expression, design, model, weights, profiles, use)
+    notes = profile_notes(design, profiles)
     if against_zero:
         notes.append("Two colours: the mean log ratio is tested against zero at every time.")
+        expression, design, mean = _without_intercept(expression, design)
+    errors = ErrorModel.estimate(expression, design, mean, weights, trend=False)
     return Result(
         {
             "score": log_odds,
-            "pvalue": pvalues,
+            "pvalue": calibrated_pvalues(errors.fit(mean), profiles, use),
             "probability": special.expit(log_odds),
             "qvalue_published": storey_qvalues(special.expit(-log_odds)),
         },
@@ -93,8 +93,27 @@ def betr(
             "nu": estimate.prior.df,
             "Lambda": estimate.prior.scale,
         },
-        notes=profile_notes(design, profiles) + notes,
+        notes=notes + errors.notes,
     )
+
+
+def _without_intercept(expression: Expression, design: Design) -> tuple[Expression, Design, MeanModel]:
+    """One series, with a model that tests its mean at every time.
+
+    The linear model centres each gene. An extra observation, with a coefficient of its own, puts that
+    centre at zero and changes nothing else.
+    """
+    values = np.vstack([expression.values, -np.nansum(expression.values, axis=0)])
+    design = replace(
+        design,
+        time=np.append(design.time, design.time[0]),
+        condition=np.append(design.condition, 0),
+        subject=np.append(design.subject, design.subject.max() + 1),
+        series=np.append(design.series, design.series.max() + 1),
+    )
+    extra, basis = np.arange(len(design))[:, None] == len(design) - 1, np.eye(len(design.times))
+    model = Model(extra.astype(float), basis[design.time_index] * ~extra)
+    return replace(expression, values=values), design, MeanModel(model, design.times, basis)
 
 
 def _iterate(differences: Differences, use: Bools, alpha: float) -> _Estimate:

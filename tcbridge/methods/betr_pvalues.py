@@ -8,13 +8,11 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..design import Design
-from ..expression import Expression
 from ..stats import batched
-from ..stats.linear_model import Model, fit_linear_model
 from ..stats.quadratic_tail import weighted_f_tail
-from ..stats.shrinkage import fit_variance_prior
+from ..stats.residuals import without_shared_noise
 from ..stats.typing import Bools, Floats, Ints
+from .error_model import ModeratedFit
 from .profiles import Profiles
 
 START_SHARE = 0.05
@@ -30,38 +28,15 @@ def strongest(statistic: Floats, use: Bools) -> Ints:
     return np.flatnonzero(use & (statistic >= np.partition(statistic[use], -count)[-count]))
 
 
-def calibrated_pvalues(
-    expression: Expression,
-    design: Design,
-    model: Model,
-    weights: Floats | None,
-    profiles: Profiles,
-    use: Bools,
-) -> tuple[Floats, list[str]]:
-    """P-values for the effects of `model`, and notes on how subjects were modelled."""
-    fit = fit_linear_model(expression.values, model, weights)
-    prior = fit_variance_prior(fit.variance, fit.residual_df, use=use)
-    whitened = fit.whitened
-    if model.nuisance.shape[1] == 0:  # the linear model centres each gene, but here its level is tested too
-        whitened = whitened + fit.root.sum(axis=0) * expression.mean
-    precision = np.nan_to_num(1 / np.sqrt(prior.moderate(fit.variance, fit.residual_df)))
-    t = whitened * precision
-    shared = _shared_noise(t, profiles, precision * use)
-    statistic, terms = _weighted_squares(t, shared, batched.diagonal(fit.root) > 0, use)
-    return weighted_f_tail(statistic, terms, np.maximum(fit.residual_df + prior.df, 1)), []
-
-
-def _shared_noise(t: Floats, profiles: Profiles, scale: Floats) -> Floats:
-    """The part of `t` (m, genes) that follows the hidden factors of the residuals times `scale`."""
-    residuals, n_genes = profiles.residuals.reshape(-1, len(scale)), np.count_nonzero(scale)
-    sizes = np.einsum("ig,ig->i", residuals, residuals)
-    residuals = residuals[np.argsort(-sizes)[: min(_MAX_RESIDUALS, np.count_nonzero(sizes))]]
-    residuals *= scale
-    variances, vectors = np.linalg.eigh(residuals @ residuals.T)
-    # Marchenko and Pastur's bound on what independent noise of unit variance can reach.
-    factors = variances > (np.sqrt(n_genes) + np.sqrt(len(residuals))) ** 2
-    loadings = (vectors[:, factors] / np.sqrt(variances[factors])).T @ residuals
-    return (t @ loadings.T) @ loadings
+def calibrated_pvalues(moderated: ModeratedFit, profiles: Profiles, use: Bools) -> Floats:
+    """P-values for the fitted effects, with the weighting learned from the genes in `use`."""
+    t = np.nan_to_num(moderated.standardised)
+    residuals = profiles.residuals.reshape(-1, len(use))
+    largest = np.argsort(-np.einsum("ig,ig->i", residuals, residuals))[:_MAX_RESIDUALS]
+    residuals = residuals[largest] * np.nan_to_num(use / np.sqrt(moderated.variance))
+    shared = t - without_shared_noise(t, residuals, int(moderated.fit.residual_df.max()))
+    statistic, terms = _weighted_squares(t, shared, batched.diagonal(moderated.fit.root) > 0, use)
+    return weighted_f_tail(statistic, terms, np.maximum(moderated.df, 1))
 
 
 def _weighted_squares(t: Floats, shared: Floats, estimable: Bools, use: Bools) -> tuple[Floats, Floats]:
