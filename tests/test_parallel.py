@@ -19,11 +19,24 @@ STUDY = {
     "n_runs": 6,
     "progress": False,
 }
+LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH", "")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def own_library_path():
+    """Starting rpy2 puts the system's libraries first, where a new worker may find another Python's."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LD_LIBRARY_PATH", LIBRARY_PATH)
+        yield
 
 
 @pytest.fixture(scope="module")
 def client():
-    options = {"host": "127.0.0.1", "dashboard_address": None, "scheduler_kwargs": {"dashboard": False}}
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "scheduler_kwargs": {"dashboard": False},
+    }
     with (
         LocalCluster(n_workers=2, threads_per_worker=2, **options) as cluster,
         Client(cluster, set_as_default=False) as client,

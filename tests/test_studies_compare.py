@@ -33,7 +33,7 @@ def test_auc_counts_pairs_with_ties_as_half_and_untested_last(genes):
     assert auc(truth, score) == pytest.approx((pairs.mean() + 1) / 2, abs=1e-12)
 
 
-@pytest.mark.r
+@pytest.mark.r("pROC")
 def test_auc_is_that_of_proc():
     from rpy2 import robjects
 
@@ -59,7 +59,7 @@ def test_power_reads_steps_at_their_top_and_crosses_ties():
 
 
 def test_a_run_can_be_rebuilt_from_its_seed(found):
-    row = found.runs.query("method == 't_test'").iloc[2]
+    row = found.runs.query("method == 't_test'").iloc[-1]
     adata = SMALL(rng=row["seed"])
     truth, pvalue = adata.var["is_de"].to_numpy(), t_test(adata)["pvalue"]
     called = stats.false_discovery_control(pvalue) < 0.05
@@ -68,7 +68,7 @@ def test_a_run_can_be_rebuilt_from_its_seed(found):
     )
     assert row["power"] == pytest.approx(np.mean(pvalue[truth] < np.sort(pvalue[~truth])[19]))
     assert (row["true_calls"], row["false_calls"]) == ((called & truth).sum(), (called & ~truth).sum())
-    assert row["fdp"] == pytest.approx(np.mean(~truth[called]))
+    assert row["fdp"] == pytest.approx((called & ~truth).sum() / max(called.sum(), 1))
 
 
 def test_means_errors_curves_and_paired_differences_agree_with_the_runs(found):

@@ -95,7 +95,7 @@ def _points(ax: Axes | None, comparison: Comparison, table: pd.DataFrame, x: str
         ).lines[0]
         for method, rows, cue in _by_method(comparison, table)
     }
-    style.legend(ax, list(handles.values()), handles)
+    style.legend(ax, list(handles.values()), handles, loc="upper left")
     return ax
 
 

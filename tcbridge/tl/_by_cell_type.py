@@ -21,6 +21,10 @@ from ..stats.typing import Bools
 from .analysis import Analysis
 
 _DESIGN_KEYS = ("replicate_key", "condition_key", "time_key")
+_HINTS = {
+    "replicate_key": ", or pass None and a sample_key if every sample is independent",
+    "condition_key": ", or pass None to test one series over time",
+}
 # Where decoupler 2, decoupler 1 and scanpy record how many cells a row sums.
 _CELL_COUNTS = ("psbulk_cells", "psbulk_n_cells", "n_obs_aggregated")
 
@@ -35,8 +39,8 @@ class CellTypeResults:
         One row per cell type and gene, indexed by gene, each type's best gene first: `cell_type` and the
         method's columns. `qvalue` holds within a cell type, and `qvalue_all` over the whole table.
     summary
-        One row per cell type: `n_samples`, `n_cells`, `genes_tested`, `calls`, and `status`, which is `"ok"`
-        or why the type was not tested.
+        One row per cell type: `n_samples`, `n_cells` (missing for sums that do not record it),
+        `genes_tested`, `calls`, and `status`, which is `"ok"` or why the type was not tested.
     adatas
         For each tested type, its summed samples with the stored result, for tables, plots and reports.
     """
@@ -102,9 +106,20 @@ def by_cell_type(
     obs: Any = adata.obs.to_memory() if hasattr(adata.obs, "to_memory") else adata.obs
     types = find_column(obs, cell_type_key, "cell_type_key")
 
-    with client.as_current() if hasattr(client, "as_current") else nullcontext():
-        needs_replicates = parameters["replicate_key"].default is not None
-        samples = _sum_cells(adata, obs, types, keys, sample_key, min_cells, layer, needs_replicates)
+    columns = _sample_columns(obs, keys, sample_key)
+    if _holds_sums(adata, obs):
+        samples = _usable_sums(adata, obs, min_cells, layer)
+    elif sample_key is None and keys["replicate_key"] is None and parameters["replicate_key"].default:
+        raise InputError(
+            "Cells are not replicates, and with replicate_key=None nothing says which share a sample. "
+            "Name the column of samples with sample_key."
+        )
+    else:
+        with client.as_current() if hasattr(client, "as_current") else nullcontext():
+            samples = pseudobulk(
+                adata, sample_key=columns, cell_type_key=cell_type_key, min_cells=min_cells, layer=layer
+            )
+    samples = samples[np.asarray(samples.X).any(axis=1)]
     for name in np.ravel(options.get("covariates", ())).tolist():
         if name in samples.uns["pseudobulk"]["varying_columns"]:
             raise InputError(f"The covariate {name!r} differs between the cells of a sample. Leave it out.")
@@ -128,51 +143,37 @@ def by_cell_type(
     return _collect(dict(zip(labels, parts, strict=True)), dict(zip(labels, outcomes, strict=True)), fdr)
 
 
-def _sum_cells(
-    adata: ad.AnnData,
-    obs: pd.DataFrame,
-    types: pd.Series,
-    keys: dict[str, Any],
-    sample_key: str | Sequence[str] | None,
-    min_cells: int,
-    layer: str | None,
-    needs_replicates: bool,
-) -> ad.AnnData:
-    """One row per sample and cell type, with `n_cells`, and none without counts."""
-    hints = {
-        "replicate_key": ", or pass None and a sample_key if every sample is independent",
-        "condition_key": ", or pass None to test one series over time",
-    }
-    by = [] if sample_key is None else np.ravel(sample_key).tolist()
-    by += [
-        find_column(obs, key, name, hints.get(name, "")).name for name, key in keys.items() if key is not None
+def _holds_sums(adata: ad.AnnData, obs: pd.DataFrame) -> bool:
+    from_scanpy = "sum" in adata.layers and adata.X is None
+    return from_scanpy or "pseudobulk" in adata.uns or any(name in obs for name in _CELL_COUNTS)
+
+
+def _sample_columns(obs: pd.DataFrame, keys: dict[str, Any], sample_key: str | Sequence[str] | None) -> list:
+    """The columns that together tell the samples apart."""
+    design = [
+        find_column(obs, key, name, _HINTS.get(name, "")).name
+        for name, key in keys.items()
+        if key is not None
     ]
-    unnamed = sample_key is None and keys["replicate_key"] is None
-    if layer is None and "sum" in adata.layers and adata.X is None:
-        layer = "sum"
-    counted = [name for name in (*_CELL_COUNTS, *["n_cells"] * ("pseudobulk" in adata.uns)) if name in obs]
-    if not counted:
-        if unnamed and needs_replicates:
-            raise InputError(
-                "Cells are not replicates, and with replicate_key=None nothing says which share a sample. "
-                "Name the column of samples with sample_key."
-            )
-        samples = pseudobulk(
-            adata, sample_key=by, cell_type_key=str(types.name), min_cells=min_cells, layer=layer
-        )
-    else:
-        # The rows are sums already. They pass through one by one, so that their values are checked alike.
-        sizes = obs[counted[0]].fillna(0).to_numpy(dtype=int)
-        if len(few := obs.index[(sizes > 0) & (sizes < min_cells)]):
-            warn(f"Samples with fewer than min_cells={min_cells} cells were left out: {listing(few)}.")
-        kept = (sizes >= max(min_cells, 1)) & types.notna().to_numpy()
-        if not kept.any():
-            raise InputError(f"No sample has min_cells={min_cells} cells of any type. Lower min_cells.")
-        rows = adata[kept].to_memory(copy=True)
-        rows.obs["_row"] = np.arange(rows.n_obs)
-        samples = pseudobulk(rows, sample_key="_row", min_cells=1, layer=layer)
-        samples.obs = obs[kept].assign(n_cells=sizes[kept])
-    return samples[np.asarray(samples.X).any(axis=1)]
+    return design if sample_key is None else [*np.ravel(sample_key).tolist(), *design]
+
+
+def _usable_sums(adata: ad.AnnData, obs: pd.DataFrame, min_cells: int, layer: str | None) -> ad.AnnData:
+    """The rows that sum enough cells, or an unrecorded number, in the form that `pseudobulk` gives."""
+    recorded = [name for name in (*_CELL_COUNTS, "n_cells") if name in obs]
+    sizes = obs[recorded[0]].to_numpy(dtype=float) if recorded else np.full(len(obs), np.nan)
+    kept = ~(sizes < min_cells)
+    if not kept.any():
+        raise InputError(f"No sample has min_cells={min_cells} cells of any type. Lower min_cells.")
+    if len(few := obs.index[~kept & (sizes > 0)]):
+        warn(f"Samples with fewer than min_cells={min_cells} cells were left out: {listing(few)}.")
+    # Summing each row by itself checks that it holds counts.
+    rows = adata[kept].to_memory(copy=True)
+    rows.obs["_row"] = np.arange(rows.n_obs)
+    layer = "sum" if layer is None and rows.X is None else layer
+    samples = pseudobulk(rows, sample_key="_row", min_cells=1, layer=layer)
+    samples.obs = obs[kept].assign(n_cells=sizes[kept])
+    return samples
 
 
 def _comparable(design: Design, rows: Bools) -> Bools:
@@ -216,7 +217,9 @@ def _collect(
     summary = pd.DataFrame(
         {"n_samples": [part.n_obs for part in parts.values()]}, index=pd.Index(list(parts), name="cell_type")
     )
-    summary["n_cells"] = [part.obs["n_cells"].sum() for part in parts.values()]
+    summary["n_cells"] = pd.array(
+        [part.obs["n_cells"].sum(skipna=False) for part in parts.values()], dtype="Int64"
+    )
     for name, marked in counts.items():
         summary[name] = (
             table["cell_type"][marked].astype(str).value_counts().reindex(summary.index, fill_value=0)
