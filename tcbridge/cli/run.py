@@ -117,10 +117,10 @@ def _write_study(adata: AnnData, args: argparse.Namespace, folder: Path) -> None
 
 def _findings(table: pd.DataFrame, fdr: float, top: int = _TOP_GENES) -> str:
     tested = table[table["status"] == "ok"].drop(columns="status")
-    if "qvalue" in table:
+    if "qvalue" in table and table["qvalue"].notna().any():
         lines = [f"{(tested['qvalue'] < fdr).sum():,} of {len(tested):,} tested genes have q < {fdr:g}."]
     else:
-        lines = [f"{len(tested):,} genes are ranked. This method has no p-values, so it makes no calls."]
+        lines = [f"{len(tested):,} genes are ranked. There are no p-values, so there are no calls."]
     if len(tested) < len(table):
         reasons = table["status"].value_counts().drop("ok", errors="ignore")
         lines.append(f"Not tested: {', '.join(f'{count:,} ({why})' for why, count in reasons.items())}.")

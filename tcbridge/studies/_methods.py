@@ -90,7 +90,11 @@ class Contestant:
             ) from error
         if "score" not in table and "pvalue" not in table:
             raise InputError(f"The table of {self.label!r} has no column 'score' or 'pvalue'. Add one.")
-        if "score" not in table:
+        if "score" in table:  # pca_de leaves its p-values empty when it cannot estimate the noise
+            table = table.drop(
+                columns=[name for name in table if name != "score" and table[name].isna().all()]
+            )
+        else:
             table["score"] = -table["pvalue"]
         if "pvalue" in table and "qvalue" not in table:
             table["qvalue"] = benjamini_hochberg(table["pvalue"].to_numpy())
