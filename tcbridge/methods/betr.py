@@ -61,6 +61,14 @@ def betr(
         )
     require_one_comparison("betr", design)
     mean, against_zero = per_time_model(design), two_color and design.is_single_series
+    notes = []
+    start = design.time_index == 0
+    if (against_zero or not design.is_single_series) and not any(
+        np.nan_to_num(row).any() for row in expression.values[start]
+    ):
+        # Such zeros have no error, and would make the other times look more precise than they are.
+        expression = replace(expression, values=np.where(start[:, None], np.nan, expression.values))
+        notes.append("Every value at the first time is zero or missing, so that time is left out.")
     weights = expression.precision(mean.model)
     profiles = condition_profiles(expression.values, design, weights)
     differences = profiles.differences(error_covariance(profiles, covariance, expression.informative))
@@ -73,11 +81,13 @@ def betr(
     estimate = _iterate(differences, use, alpha)
     log_odds = special.logit(estimate.share) + _log_bayes_factor(differences, estimate.prior)
     log_odds[~tested] = np.nan
-    notes = profile_notes(design, profiles)
+    notes += profile_notes(design, profiles)
     if against_zero:
         notes.append("Two colours: the mean log ratio is tested against zero at every time.")
         expression, design, mean = _without_intercept(expression, design)
-    errors = ErrorModel.estimate(expression, design, mean, weights, trend=False)
+    complete = len(profiles.places[0]) == len(design) and not np.isnan(expression.values.sum())
+    residuals = profiles.residuals[profiles.places] if complete else None
+    errors = ErrorModel(expression, weights, trend=False).with_subjects(design, mean, residuals)
     return Result(
         {
             "score": log_odds,

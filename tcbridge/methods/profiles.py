@@ -37,6 +37,8 @@ class Profiles:
         (replicates, times, genes): what an error of unit weight adds to its group's mean. Zero at a gap.
     linked
         Whether a replicate is one subject over time. If not, it only lines up independent samples.
+    places
+        The replicate and the time of each observation that was used.
     """
 
     mean: Floats
@@ -45,6 +47,7 @@ class Profiles:
     freedom: Floats
     influence: Floats
     linked: bool
+    places: tuple[Ints, Ints]
 
     @cached_property
     def df(self) -> Floats:
@@ -197,8 +200,15 @@ def _profiles(values: Floats, weights: Floats | None, group: Ints, unit: Ints, t
         residuals[own] -= means[-1]
     present, root = weight > 0, np.sqrt(weight)
     residuals *= root
+    if (present > share).any() and not any(np.abs(row).max() > 1e-12 for row in residuals):
+        raise InputError(
+            "The replicates are identical in every gene, so the noise cannot be estimated. "
+            "Remove the copied samples and use pca_de, which is made for unreplicated series."
+        )
     mean = means[0] if len(means) == 1 else means[1] - means[0]
-    return Profiles(mean * seen, seen, residuals, present - share, share / (root + ~present), linked)
+    return Profiles(
+        mean * seen, seen, residuals, present - share, share / (root + ~present), linked, (slot, time)
+    )
 
 
 def _line_up(group: Ints, time: Ints) -> Ints:
