@@ -8,7 +8,6 @@ from __future__ import annotations
 import argparse
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import anndata as ad
@@ -17,7 +16,8 @@ import pandas as pd
 
 import tcbridge as tc
 
-RESULTS = Path(__file__).parent / "results" / "edge_calibration.csv"
+from . import save_table
+
 subjects = partial(tc.studies.simulate_subjects, n_genes=2000)
 counts = partial(tc.studies.simulate_counts, n_genes=2000)
 
@@ -70,15 +70,12 @@ def measure(adata: ad.AnnData, options: dict[str, Any]) -> dict[str, float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=20)
     n_runs, rows = parser.parse_args().runs, {}
     for name, (simulate, options) in SCENARIOS.items():
         runs = pd.DataFrame(measure(simulate(rng=seed), options) for seed in range(n_runs))
         rows[name] = {"runs": n_runs, **runs.mean(), "fdp_error": runs["fdp"].sem()}
-    table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("scenario").round(4)
-    RESULTS.parent.mkdir(exist_ok=True)
-    table.to_csv(RESULTS)
-    print(table.to_string())
+    save_table(pd.DataFrame.from_dict(rows, orient="index").rename_axis("scenario"), "edge_calibration")
 
 
 if __name__ == "__main__":

@@ -5,8 +5,9 @@ from __future__ import annotations
 from numbers import Integral
 
 import numpy as np
+from scipy import special
 
-from ..design import Design
+from ..design import BASELINE, Design
 from ..errors import InputError
 from ..expression import Expression
 from ..stats.batched import sum_of_squares
@@ -48,11 +49,19 @@ def edge(
     rank, residual_df = np.maximum(test.rank, 1), np.maximum(test.residual_df, 1)
     untested = untested_genes(expression.values, design, test)
     pool = expression.informative & ~untested["too few values"]
-    pvalue, notes = pooled_pvalues(
-        f_tail(ratio * residual_df / rank, rank, residual_df),
+    statistic, subject, notes = ratio * residual_df / rank, design.subject, []
+    if len(np.unique(design.series[design.condition != BASELINE])) == len(design.conditions):
+        subject = np.arange(len(design))
+        notes.append("With one subject per condition, single samples were resampled.")
+        if not design.is_single_series and pool.any():
+            # How two subjects differ by chance is then unknown, so the typical gene has to show it.
+            statistic /= max(1, np.median((statistic / special.fdtri(rank, residual_df, 0.5))[pool]))
+            notes.append("A difference may be the subject's, so genes were judged against the typical gene.")
+    pvalue, caveats = pooled_pvalues(
+        f_tail(statistic, rank, residual_df),
         expression.values.compress(pool, axis=1),
         flexible,
-        design.subject,
+        subject,
         n_bootstrap,
         generator,
     )
@@ -60,7 +69,7 @@ def edge(
         {"score": _fit_ratio(fit), "pvalue": pvalue},
         untested=untested,
         fitted={"df": df},
-        notes=[f"Curves: natural cubic splines with a basis of {df}.", *notes],
+        notes=[f"Curves: natural cubic splines with a basis of {df}.", *notes, *caveats],
     )
 
 
@@ -71,7 +80,7 @@ def _fit_ratio(fit: Fit, least_residual_ss: Floats | float = 0.0) -> Floats:
 
 
 def _counting_noise(expression: Expression) -> Floats | float:
-    """The Poisson variance of low counts' logs. Runs of zeros can look more precise than that, but are not."""
+    """The Poisson variance of low counts' logs. Runs of zeros only seem more precise than that."""
     if expression.counts is None:
         return 0.0
     mean = np.nanmean(expression.counts, axis=0)
@@ -92,7 +101,7 @@ def _fewest_times(design: Design) -> int:
 
 
 def _choose_spline(design: Design, df: int | None, include_baseline: bool) -> tuple[int, Model]:
-    """The size of the basis and its model. By default the size is 4, or as near to that as the times allow."""
+    """The size of the basis and its model. By default 4, or as near to that as the times allow."""
     if df is not None and not (isinstance(df, Integral) and 1 <= df <= _MAX_COMMON_DF):
         raise InputError(
             f"df={df!r} cannot be used. Give a whole number from 1 to {_MAX_COMMON_DF}, or None."
@@ -110,8 +119,8 @@ def _choose_spline(design: Design, df: int | None, include_baseline: bool) -> tu
         if min(_ranks(model)) > 0:
             return basis.shape[1], model
     raise InputError(
-        f"{'No spline can' if df is None else f'A spline with df={df} cannot'} be tested on this design: it must "
-        f"leave something to compare and something to measure noise by, and a condition has {fewest} times. "
+        f"{'No spline can' if df is None else f'A spline with df={df} cannot'} be tested on this design. "
+        f"It must leave something to compare and to measure noise by, and a condition has {fewest} times. "
         f"{'Add times or replicates' if df is None else 'Choose another df, or None'}."
     )
 

@@ -17,6 +17,12 @@ from ..stats.linear_model import Model, fit_linear_model
 from ..stats.typing import Floats, Ints
 
 _GAPPED_FITS, _MIN_GAPPED_DRAWS = 200_000, 10
+_SUBJECT_MARGIN = 0.15
+"""The share of the degrees of freedom that a draw uses up which is given back to its F tail.
+
+With dependent samples F is only roughly the right scale, and with two subjects per group the draws would
+otherwise look too mild. Set by simulation, on designs of two to four subjects.
+"""
 
 
 def pooled_pvalues(
@@ -27,19 +33,9 @@ def pooled_pvalues(
     Gaps give genes different degrees of freedom, so statistics are compared by their F tail probability,
     which is what `observed` holds. `values` (observations, genes) are the genes whose draws are pooled.
     """
-    span = linalg.orth(model.matrix, rcond=1e-8)
-    tested = _beyond(model.effects, linalg.orth(model.nuisance, rcond=1e-8))
-
-    def draw(units: Ints) -> Floats:
-        return _beyond(rng.standard_normal(units.max() + 1)[units, None] * tested, span)
-
-    notes = []
-    if draw(subject).shape[1] == 0:
-        subject = np.arange(len(subject))
-        notes.append(
-            "With one series per condition, single samples were resampled: a lasting difference may be the "
-            "subject's, not the condition's."
-        )
+    span, nuisance = (linalg.orth(columns, rcond=1e-8) for columns in (model.matrix, model.nuisance))
+    tested = _beyond(model.effects, nuisance)
+    margin = _SUBJECT_MARGIN * (subject.max() + 1 < len(subject))
     has_gaps = np.isnan(values).any(axis=0)
     gapped, residuals = values.compress(has_gaps, axis=1), values.compress(~has_gaps, axis=1)
     residuals -= span @ (span.T @ residuals)
@@ -50,19 +46,19 @@ def pooled_pvalues(
     order = np.argsort(observed)
     thresholds, as_extreme, total = observed[order], np.zeros(len(observed)), 0
     for index in tqdm(range(n_draws), desc="Bootstrap", delay=3, leave=False, disable=None):
-        directions = draw(subject)
+        directions = _beyond(rng.standard_normal(subject.max() + 1)[subject, None] * tested, span)
         gain, rank = sum_of_squares(directions.T @ residuals), np.array([directions.shape[1]])
-        nulls = [(_tails(gain, residual_ss - gain, rank, residual_df - rank), 1)]
+        nulls = [(_tails(gain, residual_ss - gain, rank, residual_df - rank, margin), 1)]
         if gapped.size and rank[0] and index % stride == 0:
             fit = fit_linear_model(gapped, Model(model.matrix, directions))
-            tails = _tails(sum_of_squares(fit.whitened), fit.residual_ss, fit.rank, fit.residual_df)
+            tails = _tails(sum_of_squares(fit.whitened), fit.residual_ss, fit.rank, fit.residual_df, margin)
             nulls.append((tails, min(stride, n_draws - index)))
         for tails, weight in nulls:
             as_extreme[order] += weight * np.searchsorted(np.sort(tails), thresholds, side="right")
             total += weight * len(tails)
     if total == 0:
         return observed, ["Too few residuals are left to resample, so p-values come from the F distribution."]
-    return (as_extreme + stride) / (total + stride), notes
+    return (as_extreme + stride) / (total + stride), []
 
 
 def _beyond(columns: Floats, span: Floats) -> Floats:
@@ -71,10 +67,10 @@ def _beyond(columns: Floats, span: Floats) -> Floats:
     return basis[:, sizes > 1e-8 * np.linalg.norm(columns)]
 
 
-def _tails(gain: Floats, left: Floats, rank: Floats, df: Floats) -> Floats:
+def _tails(gain: Floats, left: Floats, rank: Floats, df: Floats, margin: float) -> Floats:
     """F tail probabilities of the genes for which the draw left something to test."""
     known = (left > 1e-12 * gain + 1e-18) & (rank > 0) & (df > 0)
     if not known.any():
         return np.empty(0)
     rank, df = (part if len(part) == 1 else part[known] for part in (rank, df))
-    return f_tail(gain[known] / left[known] * df / rank, rank, df)
+    return f_tail(gain[known] / left[known] * df / rank, rank, df + margin * rank)

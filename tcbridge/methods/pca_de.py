@@ -32,8 +32,8 @@ def pca_de(
     use = tested & expression.informative
     if np.count_nonzero(use) < MIN_GENES:
         raise InputError(
-            f"PCA learns from many genes, but only {np.count_nonzero(use)} vary and have values at half of "
-            f"the times in every condition. Pass at least {MIN_GENES}; run on all genes, and subset afterwards."
+            f"PCA learns from many genes, but only {np.count_nonzero(use)} vary and have values at half "
+            f"of the times in every condition. It needs {MIN_GENES}: run on all genes, and subset afterwards."
         )
     times, readings, fitted, notes = _align(conditions, design, align, use)
     profiles = [condition.read(at) for condition, at in zip(conditions, readings, strict=True)]
@@ -54,11 +54,16 @@ def pca_de(
     differences = np.vstack([loadings.T @ (reference - profile.filled) for profile in profiles[1:]])
     published, checks = _published_test(differences, use)
     test = calibrate(expression, design, profiles, loadings, use)
+    if test is None and n_components is None and loadings.shape[1] > (half := len(times) // 2):
+        # Smooth or centred profiles can make the cross-validation error fall to the very end.
+        test = calibrate(expression, design, profiles, loadings[:, :half], use)
+        if test is not None:
+            notes.append(f"pvalue tests the first {half} components, so that the others can measure noise.")
     if test is None:
         message = (
-            f"Too few times remain to estimate each gene's noise: the model keeps {loadings.shape[1]} components "
-            f"of {len(times)} times. pvalue and qvalue are left empty, and genes are ranked by mahalanobis_sq. "
-            "Pass a smaller n_components, or add times or replicates."
+            f"Too few times remain to estimate each gene's noise: the model keeps {loadings.shape[1]} "
+            f"components of {len(times)} times, and three must be left over. pvalue and qvalue are empty; "
+            "genes are ranked by mahalanobis_sq. Pass a smaller n_components, or add times or replicates."
         )
         warn(message)
         test = Result({"score": published["mahalanobis_sq"], "pvalue": blank}, notes=[message])
@@ -84,7 +89,7 @@ def _check_options(design: Design, n_components: object, align: object) -> None:
         )
     if np.count_nonzero(design.cell_sizes, axis=1).max() > MAX_TIMES:
         raise InputError(
-            f"A condition has more than {MAX_TIMES:,} distinct times, the limit of pca_de. Round or bin the times."
+            f"A condition has more than {MAX_TIMES:,} distinct times, the limit of pca_de. Round the times."
         )
 
 
@@ -120,7 +125,7 @@ def _align(
     times = shared_times(conditions)
     if not all(np.array_equal(condition.times, times) for condition in conditions):
         notes.append(
-            f"The time grids differ: the conditions were read from cubic splines at the {len(times)} times of "
+            f"The time grids differ: conditions were read from cubic splines at the {len(times)} times of "
             f"the reference that all of them span, {times[0]:g} to {times[-1]:g}."
         )
     return times, [times] * len(conditions), {"times": times}, notes

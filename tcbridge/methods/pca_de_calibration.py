@@ -40,8 +40,11 @@ def _against_noise(
     differences, rank, discarded_ss, discarded_df = _project(profiles, loadings, use)
     residuals, df = _replicate_residuals(expression.values, design)
     ss, source = batched.sum_of_squares(residuals), "replicates"
-    replicated = np.median(df) >= max(np.median(discarded_df), 1)
-    if not replicated:
+    replicated = np.median(df) >= np.maximum(np.median(discarded_df), 1)
+    if discarded_df.max() >= _MIN_NOISE_DF and _interpolated(profiles, design):
+        # Replicates do not show what a spline misses between their times.
+        ss, df, source, replicated = discarded_ss, discarded_df, "discarded components", False
+    elif not replicated:
         ss, df, source = ss + discarded_ss, df + discarded_df, "discarded components"
     learn = use & (rank == rank.max()) & (ss > 0)
     if df.max() < _MIN_NOISE_DF or np.count_nonzero(learn) < len(differences) + 3:
@@ -73,8 +76,16 @@ def _against_noise(
     )
 
 
+def _interpolated(profiles: list[Profile], design: Design) -> bool:
+    """Whether some condition was read at a time at which it has no sample."""
+    return not all(
+        np.isin(profile.times, design.time[np.isin(design.condition, (code, BASELINE))]).all()
+        for code, profile in enumerate(profiles)
+    )
+
+
 def _noise_prior(variance: Floats, df: Floats, expression: Expression, use: Bools) -> VariancePrior:
-    """One prior for all genes, raised for low counts. A trend that also lowered it would call real replicates."""
+    """One prior, raised for low counts. A trend that also lowered it would make calls between replicates."""
     prior = fit_variance_prior(variance, df, use=use)
     if expression.kind != "counts":
         return prior
@@ -134,7 +145,7 @@ def _dependence(residuals: Floats) -> float:
 def _against_subjects(
     expression: Expression, design: Design, profiles: list[Profile], loadings: Floats, use: Bools
 ) -> Result:
-    """Score each subject, test each component by a moderated F between subjects, and join them as Simes (1986)."""
+    """Test each component's scores between subjects by a moderated F, and join the tests as Simes (1986)."""
     precision = sum(profile.precision for profile in profiles)
     common = sum(p.measured * p.precision for p in profiles) / np.where(precision, precision, np.nan)
     own = np.flatnonzero(design.condition != BASELINE)

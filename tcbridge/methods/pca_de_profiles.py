@@ -40,10 +40,10 @@ class Track:
     def filled(self) -> Floats:
         return np.nan_to_num(fill_gaps(self.times, self.means)) if not self.counts.all() else self.means
 
-    def read(self, at: Floats) -> tuple[Floats, Floats, Floats]:
+    def read(self, at: Floats) -> tuple[Floats, Bools, Floats]:
         """Values at other times, whether the track reaches there, and the precision: 0 next to a gap."""
         if np.array_equal(at, self.times):
-            return self.filled, np.ones((len(at), 1)) * self.counts.any(axis=0), self.counts
+            return self.filled, np.ones((len(at), 1), dtype=bool) & self.counts.any(axis=0), self.counts
         inside = np.clip(at, self.times[0], self.times[-1])
         reach = (np.abs(inside - at) <= 1e-9 * np.ptp(self.times))[:, None] * self.counts.any(axis=0)
         matrix = reading_matrix(self.times, inside)

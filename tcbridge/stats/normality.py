@@ -13,7 +13,7 @@ _EXACT_QUANTILES = 257
 
 
 def chi_square_tail(statistic: Floats, df: int) -> Floats:
-    """Upper tail of χ². Small `df` have a short series (Abramowitz and Stegun 26.4.4-5), far faster than SciPy's."""
+    """Upper tail of χ². Small `df` have a short, fast series (Abramowitz and Stegun 26.4.4 and 26.4.5)."""
     if df > 30:
         return special.chdtrc(df, statistic)
     half, start = statistic / 2, df % 2 / 2
