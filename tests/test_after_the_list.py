@@ -79,6 +79,14 @@ def test_what_is_stored_survives_saving_and_subsetting_and_goes_with_a_rerun(tmp
     assert not {"clusters", "enrichment"} & set(part.uns["moderated_f"])
 
 
+def test_saving_does_not_change_the_reference(tmp_path):
+    adata = study(sheet(("dose 2", "dose 10", "dose 30")))
+    tc.tl.moderated_f(adata)
+    before = tc.get.for_decoupler(adata)
+    adata.write_h5ad(tmp_path / "study.h5ad")
+    pd.testing.assert_frame_equal(tc.get.for_decoupler(ad.read_h5ad(tmp_path / "study.h5ad")), before)
+
+
 def test_clustering_a_view_leaves_its_parent_alone():
     adata = four_shapes()
     tc.tl.cluster(adata[:, :100])

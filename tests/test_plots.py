@@ -96,6 +96,26 @@ def test_conditions_on_different_grids_are_compared_where_both_are_known():
     np.testing.assert_allclose(effect, 0.2 * time)
 
 
+def test_scattered_times_are_averaged_in_bins():
+    obs = sheet(replicates=20)
+    obs["time"] = np.random.default_rng(0).uniform(0, 10, len(obs))
+    adata = study(obs)
+    adata.X[:, 0] = 2 * obs["time"] + np.random.default_rng(1).normal(size=len(obs))
+    (ax,) = tc.pl.profiles(adata, "g0")
+    time, mean = curves(ax)[0].T
+    assert len(time) == 12
+    np.testing.assert_allclose(mean, 2 * time, atol=1.2)
+    assert sorted(np.vstack(points(ax))[:, 0]) == pytest.approx(sorted(obs["time"]))
+
+
+def test_fewer_samples_can_be_drawn_but_not_passed_off_as_the_result(tmp_path):
+    adata = analysed("temporal_de", study(sheet(("control", "sham", "treated"))))
+    part = adata[adata.obs["condition"] != "sham"]
+    np.testing.assert_allclose(curves(tc.pl.profiles(part, "g0")[0])[1][:, 1], means(part, "g0")["treated"])
+    with pytest.raises(tc.InputError, match="samples have changed"):
+        tc.report.write(part, tmp_path / "report.html")
+
+
 def test_a_shared_baseline_starts_every_curve():
     obs = pd.concat([sheet(["start"], [0]), sheet(times=(2, 6))], ignore_index=True).rename(index=str)
     adata = study(obs)

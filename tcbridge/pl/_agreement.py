@@ -54,7 +54,12 @@ def _differences(table: pd.DataFrame, ax: Axes | None) -> Axes:
     marks = {
         "agrees": (difference, status == "agrees", "o", palette.BLUE),
         "differs": (difference, status == "differs", "X", palette.VERMILION),
-        "tolerance": (table["tolerance"].to_numpy().clip(_SMALLEST), status != "not checked", "|", palette.BLACK),
+        "tolerance": (
+            table["tolerance"].to_numpy().clip(_SMALLEST),
+            status != "not checked",
+            "|",
+            palette.BLACK,
+        ),
     }
     handles = [
         panel.plot(x[shown], rows[shown], marker, color=colour, markersize=7)[0]

@@ -104,7 +104,8 @@ def heatmap(
 ) -> Axes:
     """The significant genes' log2 fold changes, earliest onset at the top, with the groups side by side.
 
-    Each time has one column, and grey is unknown. Up to 60 genes are named.
+    Each time has one column, and grey is unknown. Up to 60 genes are named; beyond 500, a row is the mean
+    of neighbouring genes.
 
     Parameters
     ----------
@@ -125,15 +126,15 @@ def heatmap(
     calls, names = analysis.calls(alpha)[:n_genes], gene_names(adata, gene_symbols)
     if not len(calls):
         return style.notice(style.axes(ax), f"No {analysis.describe_calls(alpha)}")
-    genes, effects, limit = summaries.by_onset(analysis, calls)
-    n_groups, n_times = effects.centre.shape[:2]
+    cells = summaries.by_onset(analysis, calls)
+    genes, n_groups, n_times = cells.genes, len(cells.groups), len(cells.times)
     named = len(genes) <= _MAX_NAMED_ROWS
     panel = style.axes(ax, (min(3 + 1.8 * n_groups, 16), max(3, 1 + 0.13 * len(genes)) if named else 5))
     image = panel.imshow(
-        effects.centre.reshape(-1, len(genes)).T,
+        cells.rows,
         cmap=matplotlib.colormaps[palette.DIVERGING].with_extremes(bad=palette.LIGHT_GREY),
-        vmin=-limit,
-        vmax=limit,
+        vmin=-cells.colour_limit,
+        vmax=cells.colour_limit,
         aspect="auto",
         interpolation="nearest",
     )
@@ -141,14 +142,12 @@ def heatmap(
 
     starts = np.arange(n_groups) * n_times
     shown = np.arange(0, n_times, (n_times - 1) // max(2, _MAX_TIME_TICKS // (n_groups + 1)) + 1)
-    panel.set_xticks(
-        np.add.outer(starts, shown).ravel(), [f"{t:.4g}" for t in effects.times[shown]] * n_groups
-    )
+    panel.set_xticks(np.add.outer(starts, shown).ravel(), [f"{t:.4g}" for t in cells.times[shown]] * n_groups)
     for start in starts[1:]:
         panel.axvline(start - 0.5, color="white", linewidth=3)
     if len(analysis.record["design"]["conditions"]) > 1:
         header = panel.secondary_xaxis("top")
-        header.set_xticks(starts + (n_times - 1) / 2, list(map(style.plain, effects.labels)))
+        header.set_xticks(starts + (n_times - 1) / 2, list(map(style.plain, cells.groups)))
         header.tick_params(length=0, labelrotation=0 if n_groups <= 8 else 45)
         header.spines[:].set_visible(False)
     labelled = genes if named else genes[:0]

@@ -59,7 +59,10 @@ def profiles(
     analysis, expression, layout = summaries.study(adata, key, design)
     chosen, titles = _choose(adata, analysis, genes, gene_symbols)
     values = without_covariates(expression.values[:, chosen], layout)
-    curves = analysis.profiles(chosen) if analysis and not design else mean_profiles(values, layout)
+    if analysis and not design and analysis.has_same_samples:
+        curves = analysis.profiles(chosen)
+    else:
+        curves = mean_profiles(values, layout)
     labels, condition = sample_conditions(layout)
     grid = _draw(ax, titles, curves, labels, layout.time_unit, summaries.expression_label(expression))
     for panel, points in zip(grid, values.T, strict=True):

@@ -17,36 +17,36 @@ _MAX_TIME_TICKS = 8
 def sample_pca(adata: AnnData, key: str | None = None, *, ax: Axes | None = None, **design: Any) -> Axes:
     """The samples on the first two principal components of the 500 most variable genes.
 
-    Colour gives the order of the times, and the marker the condition. `key` and `**design` are those of
-    `profiles`, so this works before any method has run.
+    Colour gives the order of the times, and the marker the condition. Beyond six conditions, colour marks
+    them too and size gives the time. `key` and `**design` are those of `profiles`.
     """
     _, expression, layout = summaries.study(adata, key, design)
     points = summaries.sample_components(expression)
     labels, condition = sample_conditions(layout)
     panel, last = style.axes(ax), len(layout.times) - 1
+    few = len(labels) <= palette.MAX_CONDITIONS_BY_MARKER
+    handles = []
     for code in range(len(labels)):
-        own = condition == code
+        own, cue = condition == code, style.cue(code)
+        step, colour = layout.time_index[own], palette.GREY if few else cue["color"]
+        look: dict[str, Any] = {"c": step, "cmap": palette.SEQUENTIAL, "vmin": 0, "vmax": last}
+        look = look if few else {"color": colour, "s": 10 + 60 * step / (last or 1)}
         dots = panel.scatter(
-            points.x[own],
-            points.y[own],
-            c=layout.time_index[own],
-            marker=style.cue(code)["marker"],
-            cmap=palette.SEQUENTIAL,
-            vmin=0,
-            vmax=last,
-            edgecolors=palette.BLACK,
-            linewidths=0.4,
+            points.x[own], points.y[own], marker=cue["marker"], edgecolors=palette.BLACK, lw=0.4, **look
         )
-    ticks = range(0, last + 1, last // _MAX_TIME_TICKS + 1)
-    bar = style.colour_bar(panel, dots, style.time_label(layout.time_unit))
-    bar.set_ticks(ticks, labels=[f"{layout.times[tick]:g}" for tick in ticks])
-    if len(labels) > 1:
-        handles = [
-            style.handle(marker=style.cue(code)["marker"], color=palette.GREY, linestyle="none")
-            for code in range(len(labels))
-        ]
-        above: dict[str, Any] = {"loc": "lower left", "bbox_to_anchor": (0, 1), "ncols": 3, "handletextpad": 0}
-        style.legend(panel, handles, labels, columnspacing=0.8, borderaxespad=0, **above)
+        handles.append(style.handle(marker=cue["marker"], color=colour, linestyle="none"))
+    if few:
+        ticks = range(0, last + 1, last // _MAX_TIME_TICKS + 1)
+        bar = style.colour_bar(panel, dots, style.time_label(layout.time_unit))
+        bar.set_ticks(ticks, labels=[f"{layout.times[tick]:.4g}" for tick in ticks])
+        if len(labels) > 1:
+            style.legend(
+                panel, handles, labels, loc="lower left", bbox_to_anchor=(0, 1), ncols=3, columnspacing=0.5
+            )
+    else:
+        box = style.legend(panel, handles, labels, outside=True, title="Larger is later")
+        if ax is None:
+            style.make_room(box)
     panel.set(xlabel=points.x_label, ylabel=points.y_label)
     return panel
 

@@ -14,6 +14,7 @@ BLUE, VERMILION, GREEN, PURPLE, ORANGE, SKY, BLACK = COLOURS = (
 )
 GREY = "#8A8F98"
 LIGHT_GREY = "#C9CDD3"
+MAX_CONDITIONS_BY_MARKER = 6
 
 # Matplotlib's colour maps: for signed values, and for time.
 DIVERGING = "RdBu_r"

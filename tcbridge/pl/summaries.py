@@ -17,7 +17,7 @@ from ..stats.lowess import lowess
 from ..stats.typing import Floats, Ints
 from ..tl.analysis import Analysis
 from ..tl.components import sample_scores, varying_genes
-from ..tl.curves import Curves, cell_codes, sample_conditions, spread_within
+from ..tl.curves import Curves, cell_codes, group_means, in_time_bins, sample_conditions, spread_within
 from ..tl.runner import prepare
 
 if TYPE_CHECKING:
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 EFFECT_LABEL = "log₂ fold change"
 _N_TREND_GENES = 2000
 _N_PVALUE_BINS = 20
+_MAX_HEATMAP_ROWS = 500
 _DEFAULT_KEYS = {"time_key": "time", "condition_key": "condition", "replicate_key": "replicate"}
 _DESIGN_OPTIONS = (*_DEFAULT_KEYS, "reference", "groups", "covariates", "values", "layer")
 
@@ -42,7 +43,7 @@ def study(
     if key is None and not keys:
         return None, *prepare(adata, _DEFAULT_KEYS | dict(options))
     analysis = Analysis(adata, key or (None if "temporal_de" in keys else keys[-1]))
-    return analysis, *(analysis.prepare(options) if options else analysis.data)
+    return analysis, *(analysis.prepare(options) if options else analysis.current)
 
 
 def expression_label(expression: Expression) -> str:
@@ -72,6 +73,7 @@ def sample_components(expression: Expression) -> Scatter:
 
 def mean_and_spread(expression: Expression, design: Design) -> tuple[Scatter, tuple[Floats, Floats]]:
     """Each gene's standard deviation against its mean, and the LOWESS trend."""
+    design = in_time_bins(design)
     replicated = design.cell_sizes.max() > 1
     genes = varying_genes(expression)
     values = expression.values.take(genes, axis=1)
@@ -101,8 +103,19 @@ def effect_and_evidence(analysis: Analysis) -> Scatter:
     return Scatter(analysis.peak(genes), evidence, f"Peak {EFFECT_LABEL}", label, genes)
 
 
-def by_onset(analysis: Analysis, genes: Ints) -> tuple[Ints, Curves, float]:
-    """Genes in the order of their onset, their effects, and a limit for the colour scale.
+@dataclass(frozen=True)
+class Heatmap:
+    """`rows` is (genes, groups × times), or means of neighbours if there are more genes than pixels."""
+
+    genes: Ints
+    rows: Floats
+    groups: tuple[str, ...]
+    times: Floats
+    colour_limit: float
+
+
+def by_onset(analysis: Analysis, genes: Ints) -> Heatmap:
+    """The genes' effects in the order of their onset.
 
     The onset is the method's own, or else the first time at which the effect is half its peak. Within one
     onset, rises come before falls and early effects before late ones.
@@ -114,7 +127,10 @@ def by_onset(analysis: Analysis, genes: Ints) -> tuple[Ints, Curves, float]:
     balance = np.arange(len(size)) @ unit_length(size) ** 2
     order = np.lexsort((balance, effects.peak() < 0, np.where(np.isnan(stated), half_peak, stated)))
     limit = float(np.quantile(size.max(axis=0), 0.8)) or 1.0
-    return genes[order], Curves(effects.labels, effects.times, effects.centre[..., order]), limit
+    height = min(len(genes), _MAX_HEATMAP_ROWS)
+    cells = effects.centre.reshape(-1, len(genes)).T[order]
+    rows = group_means(cells, np.arange(len(genes)) * height // len(genes), height)[0]
+    return Heatmap(genes[order], rows, effects.labels, effects.times, limit)
 
 
 def cluster_curves(analysis: Analysis, labels: Floats) -> tuple[Ints, Ints, Curves]:

@@ -9,11 +9,10 @@ import numpy as np
 from ..pl import palette, style, summaries
 from ..stats.typing import Floats, Ints
 from ..tl.analysis import Analysis
-from ..tl.curves import group_means, sample_conditions
+from ..tl.curves import sample_conditions
 from ._genes import as_bytes, packed
 
 _GRID = 150
-_MAX_HEATMAP_ROWS = 500
 
 
 def figure_data(analysis: Analysis, listed: Ints, clusters: Floats, alpha: float) -> dict[str, Any]:
@@ -27,6 +26,7 @@ def figure_data(analysis: Analysis, listed: Ints, clusters: Floats, alpha: float
     spread, trend = summaries.mean_and_spread(expression, design)
     return {
         "colours": palette.COLOURS,
+        "markersSuffice": len(conditions) <= palette.MAX_CONDITIONS_BY_MARKER,
         "labels": {
             "time": style.time_label(design.time_unit),
             "unit": design.time_unit,
@@ -40,7 +40,7 @@ def figure_data(analysis: Analysis, listed: Ints, clusters: Floats, alpha: float
         "spread": _thinned(spread, rows) | {"trend": [packed(axis) for axis in trend]},
         "pvalues": summaries.pvalue_counts(analysis)[0].tolist() if analysis.has_pvalues else None,
         "volcano": _thinned(summaries.effect_and_evidence(analysis), rows) if len(analysis.ranked) else None,
-        "heatmap": _heatmap(analysis, calls, rows) if len(calls) else None,
+        "heatmap": _heatmap(summaries.by_onset(analysis, calls), rows) if len(calls) else None,
         "clusters": None if np.isnan(clusters).all() else _clusters(analysis, clusters),
     }
 
@@ -65,20 +65,14 @@ def _thinned(scatter: summaries.Scatter, rows: Ints) -> dict[str, Any]:
     return _points(scatter, kept) | {"rows": packed(rows[scatter.genes[kept]], "<i4")}
 
 
-def _heatmap(analysis: Analysis, calls: Ints, rows: Ints) -> dict[str, Any]:
-    """Where there are more genes than pixels, a row is the mean of neighbours."""
-    genes, effects, limit = summaries.by_onset(analysis, calls)
-    height = min(len(genes), _MAX_HEATMAP_ROWS)
-    cells = effects.centre.reshape(-1, len(genes)).T
+def _heatmap(heatmap: summaries.Heatmap, rows: Ints) -> dict[str, Any]:
     return {
-        "labels": list(effects.labels),
-        "times": effects.times.tolist(),
-        "limit": limit,
-        "height": height,
-        "rows": rows[genes].tolist() if height == len(genes) else None,
-        "bytes": as_bytes(
-            group_means(cells, np.arange(len(genes)) * height // len(genes), height)[0], -limit, limit
-        ),
+        "labels": heatmap.groups,
+        "times": heatmap.times.tolist(),
+        "limit": heatmap.colour_limit,
+        "height": len(heatmap.rows),
+        "rows": rows[heatmap.genes].tolist() if len(heatmap.rows) == len(heatmap.genes) else None,
+        "bytes": as_bytes(heatmap.rows, -heatmap.colour_limit, heatmap.colour_limit),
     }
 
 

@@ -14,7 +14,8 @@ from ..tl.analysis import Analysis, gene_names
 from ..tl.curves import Curves
 
 MAX_ROWS = 60_000
-MAX_CURVE_BYTES = 2_200_000
+_BYTES_FOR_GENES = 3_000_000
+_BYTES_PER_ROW = 27
 _ROWS_PER_REASON = 1000
 _SYMBOL_COLUMNS = ("symbol", "gene_symbol", "gene_symbols", "gene symbol", "gene_name", "feature_name")
 _MISSING_BYTE = 255
@@ -38,6 +39,8 @@ def gene_data(analysis: Analysis, listed: Ints, clusters: Floats, gene_symbols: 
     table = analysis.table.assign(cluster=clusters).iloc[listed].dropna(axis="columns", how="all")
     if (table["status"] == "ok").all():
         table = table.drop(columns="status")
+    if len(analysis.data[1].conditions) <= 2:
+        table = table.drop(columns="peak_group", errors="ignore")
     return {
         "names": names.tolist(),
         "symbols": np.where(symbols == names, "", symbols).tolist() if gene_symbols else None,
@@ -78,7 +81,7 @@ def _curves(analysis: Analysis, listed: Ints) -> dict[str, Any]:
 
     # Each of a gene's blocks has two float32 limits, its points, and up to three bytes per curve and time.
     per_gene = sum(8 + len(points) + 3 * curves.centre.size for points, curves in blocks(listed[:1]))
-    drawn = listed[: max(1, MAX_CURVE_BYTES // per_gene)]
+    drawn = listed[: max(1, (_BYTES_FOR_GENES - _BYTES_PER_ROW * len(listed)) // per_gene)]
     profiles, effects = (_block(points, curves) for points, curves in blocks(drawn))
     return {"drawn": len(drawn), "profiles": profiles, "effects": effects}
 

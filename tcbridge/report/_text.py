@@ -112,11 +112,15 @@ def _methods(analysis: Analysis, alpha: float) -> str:
     sentences = [
         f"We analysed {len(analysis.table):,} genes in {len(design):,} samples at {len(design.times)} times "
         f"({span}) with tcbridge {record['version']}.",
-        _VALUE_SENTENCES[expression.kind],
+        "The counts were modelled directly."
+        if record["method"] == "r_edger"
+        else _VALUE_SENTENCES[expression.kind],
         f"{len(analysis.ranked):,} genes were {verb} for {question} by {test}.",
     ]
-    if design.follows_subjects or design.shares_subjects:
-        sentences.append(f"The samples came from {design.subject.max() + 1} subjects, measured repeatedly.")
+    if design.shares_subjects:
+        sentences.append(f"The same {design.subject.max() + 1} subject labels recurred across conditions.")
+    elif design.follows_subjects:
+        sentences.append(f"The samples came from {design.subject.max() + 1} subjects, followed over time.")
     if design.covariate_names:
         sentences.append(f"The model allowed for {', '.join(dict.fromkeys(design.covariate_names))}.")
     if analysis.has_pvalues:

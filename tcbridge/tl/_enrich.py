@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
+from tqdm import tqdm
 
 from ..errors import InputError, import_extra, listing
 from ..io import read_gmt
@@ -14,6 +15,8 @@ from .analysis import Analysis, gene_names
 
 if TYPE_CHECKING:
     from anndata import AnnData
+
+_BATCH = 200
 
 
 def enrich(
@@ -68,16 +71,17 @@ def enrich(
     gseapy = import_extra("gseapy", "enrich")
     # GSEApy changes the case of names and splits them at marks, so it sees only numbered stand-ins.
     stand_ins = np.array([f"G{rank}" for rank in range(len(genes))], dtype=object)
-    found = gseapy.prerank(
-        pd.Series(weights, index=stand_ins),
-        {f"S{number}": stand_ins[ranks].tolist() for number, ranks in enumerate(members.values())},
-        min_size=min_size,
-        max_size=max_size,
-        method="multilevel",
-        seed=0,
-        no_plot=True,
-    ).res2d.set_index("Term")
-    found = found.loc[[f"S{number}" for number in range(len(members))]]
+    numbered = {f"S{number}": stand_ins[ranks].tolist() for number, ranks in enumerate(members.values())}
+    options = {"min_size": min_size, "max_size": max_size, "method": "multilevel", "seed": 0, "no_plot": True}
+    # It keeps a running sum over all genes for each set, so a whole collection at once takes gigabytes.
+    batches = [
+        dict(list(numbered.items())[start : start + _BATCH]) for start in range(0, len(numbered), _BATCH)
+    ]
+    parts = [
+        gseapy.prerank(pd.Series(weights, index=stand_ins), batch, **options).res2d
+        for batch in tqdm(batches, "Testing gene sets", leave=False, disable=None, delay=1)
+    ]
+    found = pd.concat(parts).set_index("Term").loc[list(numbered)]
 
     es, nes, pvalue = found[["ES", "NES", "NOM p-val"]].to_numpy(dtype=float).T
     pvalue = np.where(signed | (es > 0), pvalue, 1)

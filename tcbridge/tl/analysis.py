@@ -12,6 +12,7 @@ import pandas as pd
 
 from .. import store
 from ..design import Design
+from ..design.columns import encode, find_column
 from ..errors import InputError, listing
 from ..expression import Expression
 from ..stats.typing import Floats, Ints
@@ -94,14 +95,37 @@ class Analysis:
         return f"genes at q < {alpha:g}" if self.has_pvalues else "top-ranked genes"
 
     @cached_property
-    def data(self) -> tuple[Expression, Design]:
-        """The log expression and the design, as the run understood them."""
+    def current(self) -> tuple[Expression, Design]:
+        """The log expression and the design of the samples that `adata` now holds, by the run's options."""
         return self.prepare({})
+
+    @property
+    def has_same_samples(self) -> bool:
+        """Whether the design is still the one that the run saw."""
+        now = self.current[1].to_dict()
+        parts = ("conditions", "times", "cell_sizes", "n_samples")
+        return all(np.array_equal(now[part], self.record["design"][part]) for part in parts)
+
+    @property
+    def data(self) -> tuple[Expression, Design]:
+        """`current`, which must still be what the result describes."""
+        if not self.has_same_samples:
+            raise InputError(
+                f"The samples have changed since the result {self.key!r} was computed. Run the method again."
+            )
+        return self.current
 
     def prepare(self, changes: Mapping[str, Any]) -> tuple[Expression, Design]:
         """The same with other options. A new layer or condition column voids what went with the old."""
         void = ["weights", *(name for changed in changes for name in _DEPENDENT_OPTIONS.get(changed, ()))]
         kept = {name: value for name, value in self.record["params"].items() if name not in void}
+        if "condition_key" in kept and not {"condition_key", "reference", "groups"} & set(changes):
+            # Saving sorts the labels anew, which must not change the reference or the order of the groups.
+            obs: Any = self.adata.obs
+            obs = obs.to_memory() if hasattr(obs, "to_memory") else obs
+            present = encode(find_column(obs, kept["condition_key"], "condition_key"))[1]
+            conditions = [label for label in self.record["design"]["conditions"] if label in present]
+            kept |= {"reference": next(iter(conditions), None), "groups": conditions[1:] or None}
         return prepare(self.adata, kept | dict(changes))
 
     @property

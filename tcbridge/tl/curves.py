@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse, special
@@ -64,11 +64,22 @@ def cell_codes(design: Design) -> Ints:
     return design.condition % (len(design.conditions) + 1) * len(design.times) + design.time_index
 
 
+def in_time_bins(design: Design) -> Design:
+    """Gather scattered sampling times into bins, since a line through single samples shows only noise."""
+    gaps, per_time = np.diff(design.times), np.bincount(design.time_index)
+    if len(gaps) < 20 or np.median(per_time) > 1 or gaps.min() > np.median(gaps) / 5:
+        return design
+    n_bins = np.clip(len(design) // (4 * len(design.conditions)), 4, 12)
+    earlier = np.cumsum(per_time) - per_time
+    bins = (earlier * n_bins // len(design))[design.time_index]
+    return replace(design, time=group_means(design.time[:, None], bins, n_bins)[0][bins, 0])
+
+
 def without_covariates(values: Floats, design: Design) -> Floats:
     """The values as they would be at the average of the covariates."""
     if not design.covariate_names:
         return values
-    cells = np.unique(cell_codes(design), return_inverse=True)[1]
+    cells = np.unique(cell_codes(in_time_bins(design)), return_inverse=True)[1]
     centred = design.covariates - design.covariates.mean(axis=0)
     fit = fit_linear_model(values, Model(np.eye(cells.max() + 1)[cells], centred), None)
     return values - centred @ np.nan_to_num(fit.contrasts(np.eye(centred.shape[1]))[0])
@@ -87,6 +98,7 @@ def _cell_means(values: Floats, design: Design) -> tuple[Floats, Floats]:
 
 def mean_profiles(values: Floats, design: Design) -> Curves:
     """Each condition's mean at each time, with a t interval from the gene's pooled replicates, if any."""
+    design = in_time_bins(design)
     means, sizes = _cell_means(values, design)
     spread, df = spread_within(values, cell_codes(design))
     if not df.any():
@@ -109,6 +121,7 @@ def observed_effects(values: Floats, design: Design, *, are_ratios: bool = False
 
     A condition is read between its own times by straight lines.
     """
+    design = in_time_bins(design)
     means = _cell_means(values, design)[0]
     if design.is_single_series:
         return Curves(design.conditions, design.times, means if are_ratios else means - means[:, :1])
@@ -127,6 +140,7 @@ def fitted_profiles(values: Floats, design: Design, effects: Curves) -> Curves:
     """
     assert effects.lower is not None
     assert effects.upper is not None
+    design = in_time_bins(design)
     centre, lower, upper = (
         np.array([interpolate(curve, effects.times, design.times) for curve in curves])
         for curves in (effects.centre, effects.lower, effects.upper)

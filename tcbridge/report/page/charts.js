@@ -43,7 +43,8 @@ const svg = (tag, attributes = {}, ...children) =>
 /** The limits of some arrays, padded, passing over NaN. */
 function extent(...arrays) {
   let [low, high] = [Infinity, -Infinity];
-  for (const array of arrays) for (const value of array) [low, high] = [value < low ? value : low, value > high ? value : high];
+  for (const array of arrays)
+    for (const value of array) [low, high] = [value < low ? value : low, value > high ? value : high];
   if (low > high) return [0, 1];
   const pad = high - low > 1e-3 ? (high - low) * 0.05 : 0.5;
   return [low - pad, high + pad];
@@ -59,7 +60,14 @@ function ticks([low, high], about) {
 
 function mark(shape, x, y, size, colour, attributes = {}) {
   const transform = `translate(${x},${y}) scale(${size})`;
-  return svg("path", { d: shape, transform, fill: colour, stroke: "#fff", "stroke-width": 0.15, ...attributes });
+  return svg("path", {
+    d: shape,
+    transform,
+    fill: colour,
+    stroke: "#fff",
+    "stroke-width": 0.15,
+    ...attributes,
+  });
 }
 
 /** Draw now, and again whenever the width changes. Returns the function that draws. */
@@ -83,13 +91,18 @@ class Plot {
     this.svg = svg("svg", { width, height, role: "img", "aria-label": `${axes[1]} against ${axes[0]}` });
     this.node = box.appendChild(html("div", { class: "plot" }, this.svg));
     this.text((left + this.right) / 2, height - 4, axes[0], { class: "title" });
-    this.text(0, 0, axes[1], { class: "title", transform: `translate(11,${(top + this.bottom) / 2}) rotate(-90)` });
+    this.text(0, 0, axes[1], {
+      class: "title",
+      transform: `translate(11,${(top + this.bottom) / 2}) rotate(-90)`,
+    });
     if (!x) return;
     this.x = (value) => left + ((value - x[0]) / (x[1] - x[0])) * (this.right - left);
     this.y = (value) => this.bottom - ((value - y[0]) / (y[1] - y[0])) * (this.bottom - top);
-    for (const tick of ticks(y, (this.bottom - top) / 45)) {
+    for (const tick of ticks(y, (this.bottom - top) / 38)) {
       this.add("path", { d: `M${left},${this.y(tick)}H${this.right}`, stroke: "#1c243012" });
-      this.text(left - 6, this.y(tick) + 4, y[1] > 5000 && tick ? `${short(tick / 1000)}k` : short(tick), { "text-anchor": "end" });
+      this.text(left - 6, this.y(tick) + 4, y[1] > 5000 && tick ? `${short(tick / 1000)}k` : short(tick), {
+        "text-anchor": "end",
+      });
     }
     this.add("path", { d: `M${left},${this.bottom}H${this.right}`, stroke: GREY });
     for (const tick of ticks(x, (this.right - left) / 65)) {
@@ -107,16 +120,29 @@ class Plot {
   }
 
   corners(xs, ys) {
-    return range(xs.length).filter((i) => !Number.isNaN(ys[i])).map((i) => `${this.x(xs[i])},${this.y(ys[i])}`);
+    return range(xs.length)
+      .filter((i) => !Number.isNaN(ys[i]))
+      .map((i) => `${this.x(xs[i])},${this.y(ys[i])}`);
   }
 
   line(xs, ys, { colour, dash = "" }, width = 2) {
     const points = this.corners(xs, ys).join(" ");
-    this.add("polyline", { points, fill: "none", stroke: colour, "stroke-width": width, "stroke-dasharray": dash, "stroke-linejoin": "round" });
+    this.add("polyline", {
+      points,
+      fill: "none",
+      stroke: colour,
+      "stroke-width": width,
+      "stroke-dasharray": dash,
+      "stroke-linejoin": "round",
+    });
   }
 
   guide(y) {
-    this.add("path", { d: `M${this.left},${this.y(y)}H${this.right}`, stroke: GREY, "stroke-dasharray": "4 3" });
+    this.add("path", {
+      d: `M${this.left},${this.y(y)}H${this.right}`,
+      stroke: GREY,
+      "stroke-dasharray": "4 3",
+    });
   }
 
   /** Curves of {centre, lower, upper, cue} over `times`. */
@@ -178,7 +204,8 @@ class Plot {
 function legend(entries, ...more) {
   const keys = entries.map(([label, { colour, shape, dash }]) => {
     const key = svg("svg", { width: dash === undefined ? 12 : 30, height: 12, "aria-hidden": true });
-    if (dash !== undefined) key.append(svg("path", { d: "M0,6H30", stroke: colour, "stroke-width": 2, "stroke-dasharray": dash }));
+    if (dash !== undefined)
+      key.append(svg("path", { d: "M0,6H30", stroke: colour, "stroke-width": 2, "stroke-dasharray": dash }));
     if (shape) key.append(mark(shape, dash === undefined ? 6 : 15, 6, 4.5, colour));
     return html("span", {}, key, label);
   });

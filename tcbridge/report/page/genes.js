@@ -1,27 +1,46 @@
 // The gene table and the chosen gene's curves. A gene is its row: its rank, counted from 0.
 
 const PAGE_SIZE = 18;
-const FIRST_COLUMNS = ["qvalue", "peak_lfc", "peak_time", "onset", "pattern", "direction", "peak_group", "cluster"];
+const FIRST_COLUMNS = [
+  "qvalue",
+  "peak_lfc",
+  "peak_time",
+  "onset",
+  "pattern",
+  "direction",
+  "peak_group",
+  "cluster",
+];
 const HEADINGS = { qvalue: "q-value", pvalue: "p-value", peak_lfc: "Peak log₂FC", mb: "MB" };
 const LARGEST_FIRST = ["score", "probability", "mahalanobis_sq", "mb", "peak_lfc"];
 const isBlank = (value) => value === undefined || value === "" || Number.isNaN(value);
 
 function readColumn({ name, levels, codes, texts, logs, numbers }) {
   const heading = HEADINGS[name] ?? name[0].toUpperCase() + name.slice(1).replaceAll("_", " ");
-  const values = texts ?? (levels ? Array.from(unpack(codes, Uint8Array), (code) => levels[code]) : unpack(logs ?? numbers));
+  const values =
+    texts ??
+    (levels ? Array.from(unpack(codes, Uint8Array), (code) => levels[code]) : unpack(logs ?? numbers));
   const isText = Boolean(texts) || typeof levels?.[0] === "string";
   const format = (value) => {
     if (isText) return value;
     if (logs) return value < -3 ? (10 ** value).toExponential(1) : (10 ** value).toPrecision(2);
     return levels ? short(value) : value.toFixed(2).replace(/^-/, "−");
   };
-  return { name, heading, levels, values, isText, text: (row) => (isBlank(values[row]) ? "" : format(values[row])) };
+  return {
+    name,
+    heading,
+    levels,
+    values,
+    isText,
+    text: (row) => (isBlank(values[row]) ? "" : format(values[row])),
+  };
 }
 
 const allRows = range(data.genes.names.length);
 const geneLabels = allRows.map(geneLabel);
 const searchable = geneLabels.map((label) => label.toLowerCase());
-const place = ({ name }) => (FIRST_COLUMNS.includes(name) ? FIRST_COLUMNS.indexOf(name) : FIRST_COLUMNS.length);
+const place = ({ name }) =>
+  FIRST_COLUMNS.includes(name) ? FIRST_COLUMNS.indexOf(name) : FIRST_COLUMNS.length;
 const columns = [
   { name: "gene", heading: "Gene", values: geneLabels, isText: true },
   ...data.genes.columns.map(readColumn).sort((a, b) => place(a) - place(b)),
@@ -54,7 +73,9 @@ function chosenKind(choice) {
 
 function filterRows() {
   const query = byId("search").value.trim().toLowerCase();
-  const found = view.sorted.filter(chosenKind(byId("show").value)).filter((row) => searchable[row].includes(query));
+  const found = view.sorted
+    .filter(chosenKind(byId("show").value))
+    .filter((row) => searchable[row].includes(query));
   const isExact = (row) => query && searchable[row].split(" · ").includes(query);
   view.matching = [...found.filter(isExact), ...found.filter((row) => !isExact(row))];
   showPage(0);
@@ -67,15 +88,23 @@ function showPage(page) {
   const start = view.page * PAGE_SIZE;
   const rows = view.matching.slice(start, start + PAGE_SIZE);
   tableBody.replaceChildren(...rows.map(tableRow));
-  byId("matches").textContent = total ? `${count(start + 1)} to ${count(start + rows.length)} of ${count(total)}` : "No gene matches.";
+  byId("matches").textContent = total
+    ? `${count(start + 1)} to ${count(start + rows.length)} of ${count(total)}`
+    : "No gene matches.";
   byId("previous").setAttribute("aria-disabled", view.page === 0);
   byId("next").setAttribute("aria-disabled", view.page === last);
   markChosenRow();
 }
 
 function tableRow(row) {
-  const name = html("td", { class: "text" }, html("button", { type: "button", title: geneLabels[row] }, geneLabels[row]));
-  const cells = columns.slice(1).map((column) => html("td", { class: column.isText ? "text" : "" }, column.text(row)));
+  const name = html(
+    "td",
+    { class: "text" },
+    html("button", { type: "button", title: geneLabels[row] }, geneLabels[row]),
+  );
+  const cells = columns
+    .slice(1)
+    .map((column) => html("td", { class: column.isText ? "text" : "" }, column.text(row)));
   return html("tr", { "data-row": row }, name, ...cells);
 }
 
@@ -99,14 +128,23 @@ const [readProfile, readEffect] = [data.genes.profiles, data.genes.effects].map(
 const redrawProfile = responsive(byId("gene-profile"), (box) => {
   if (view.gene >= data.genes.drawn) return;
   const [values, layout, { condition, time }] = [readProfile(view.gene), data.genes.profiles, data.samples];
-  const plot = new Plot(box, { x: extent(time), y: extent(values), axes: [data.labels.time, data.labels.expression], height: 260 });
+  const plot = new Plot(box, {
+    x: extent(time),
+    y: extent(values),
+    axes: [data.labels.time, data.labels.expression],
+    height: 260,
+  });
   plot.curves(layout.times, splitCurves(values.slice(layout.points), layout));
   time.forEach((x, index) => {
     const { shape, colour } = cue(condition[index]);
-    if (!Number.isNaN(values[index])) plot.svg.append(mark(shape, plot.x(x), plot.y(values[index]), time.length > 200 ? 2 : 3.5, colour, { opacity: 0.85 }));
+    if (!Number.isNaN(values[index]))
+      plot.svg.append(
+        mark(shape, plot.x(x), plot.y(values[index]), time.length > 200 ? 2 : 3.5, colour, { opacity: 0.85 }),
+      );
   });
   plot.nearest(time, values, describeSample);
-  if (data.conditions.length > 1) box.append(legend(data.conditions.map((label, index) => [label, cue(index)])));
+  if (data.conditions.length > 1)
+    box.append(legend(data.conditions.map((label, index) => [label, cue(index)])));
 });
 
 const redrawEffect = responsive(byId("gene-effect"), (box) => {
@@ -118,7 +156,8 @@ function showGene(row) {
   view.gene = row;
   const status = columnNamed("status")?.text(row) ?? "ok";
   const qvalue = columnNamed("qvalue")?.text(row);
-  const standing = status === "ok" ? `Rank ${count(row + 1)}${qvalue ? `, q = ${qvalue}` : ""}.` : `Not tested: ${status}.`;
+  const standing =
+    status === "ok" ? `Rank ${count(row + 1)}${qvalue ? `, q = ${qvalue}` : ""}.` : `Not tested: ${status}.`;
   const absent = row < data.genes.drawn ? "" : " Its curves are not in this file; tc.pl.profiles draws them.";
   byId("gene-name").textContent = geneLabels[row];
   byId("gene-note").textContent = standing + absent;
@@ -147,16 +186,26 @@ function revealGene(row, choice = "") {
 }
 
 const headings = columns.map((column) => {
-  const heading = html("th", { scope: "col", class: column.isText ? "text" : "" }, html("button", { type: "button" }, column.heading));
+  const heading = html(
+    "th",
+    { scope: "col", class: column.isText ? "text" : "" },
+    html("button", { type: "button" }, column.heading),
+  );
   heading.onclick = () => sortBy(column, heading);
   return heading;
 });
 byId("gene-table").tHead.append(html("tr", {}, ...headings));
 
-for (const [name, prefix] of [["pattern", "Calls: "], ["cluster", "Cluster "], ["status", "Untested: "]]) {
-  for (const level of columnNamed(name)?.levels ?? []) if (level !== "ok") byId("show").append(new Option(prefix + level, `${name}:${level}`));
+for (const [name, prefix] of [
+  ["pattern", "Calls: "],
+  ["cluster", "Cluster "],
+  ["status", "Untested: "],
+]) {
+  for (const level of columnNamed(name)?.levels ?? [])
+    if (level !== "ok") byId("show").append(new Option(prefix + level, `${name}:${level}`));
 }
-for (const button of document.querySelectorAll("[data-show]")) button.onclick = () => revealGene(null, button.dataset.show);
+for (const button of document.querySelectorAll("[data-show]"))
+  button.onclick = () => revealGene(null, button.dataset.show);
 
 byId("search").oninput = byId("show").onchange = () => {
   filterRows();
