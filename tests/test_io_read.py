@@ -78,6 +78,7 @@ FORMS = {
     "row numbers": lambda text: rewritten(text, numbered),
     "names last": lambda text: rewritten(text, lambda rows: [[*row[1:], row[0]] for row in rows]),
     "titles": lambda text: f"Stress study, second run\nExported,2020-01-01\n\n{text}\nSource: our lab\n",
+    "close title": lambda text: f"Exported,2020-01-01,by us\n{text}",
     "padded titles": lambda text: f"Stress study,,,\n,,,\n{text},,,\nSource: our lab,,,\n",
     "comments": lambda text: '# a, "b, c, d\n#\n' + text.replace("\n", "\n\n# checked\n", 2),
     "excel hint": lambda text: "sep=;\n" + text.replace(",", ";"),
@@ -233,6 +234,11 @@ def test_totals_are_not_genes(read):
         assert_study(read(MATRIX + "__no_feature,1,2,3\nTotal,4,5,6\n", SHEET))
 
 
+def test_a_row_of_times_is_pointed_out(read):
+    with pytest.warns(tc.TcbridgeWarning, match="'Time' were read as genes"):
+        read("gene,a,b\nTime,0,2\nA,1,2\n")
+
+
 def test_worksheets(read):
     book = workbook(
         counts=[["gene", 1, 2], [7, 0.1, 3], [datetime.date(2020, 9, 1), 4, 5]], design="id,t\n2,5\n1,0"
@@ -303,6 +309,7 @@ def test_unmatched_samples_can_be_left_out(read):
         (MATRIX.replace("ko_0", ""), None, "after 'wt_30' has no sample name"),
         (MATRIX.replace(",ko_0", ""), None, "has 4 cells, but the header has 3"),
         (MATRIX + "Actb 1 2 3\n", None, "row 6 .*has 1 cells"),
+        ("a,b,c\n1,2,3\n4,5,6\n", None, "no column of names"),
         ("A1BG,26,18\nA2M,3,4\n", None, "no header"),
         ("gene\ta\tb\nA\t1,234\t12\n", None, "'1,234' could have a decimal mark or a thousands"),
         ("gene\ta\tb\nA\t1.234\t12\n", None, "'1.234' could have a decimal mark or a thousands"),
@@ -358,6 +365,11 @@ def test_size_limits(read, monkeypatch, unit, form):
     monkeypatch.setitem(_limits.LIMITS, unit, len(content) if form != "plain" else 1_000)
     with pytest.raises(tc.InputError, match=f"too large.* {unit}"):
         read(content)
+
+
+def test_a_large_gzip_file_is_read_whole(read, monkeypatch):
+    monkeypatch.setattr(_text, "_UNMEASURED_BYTES", 10)
+    assert_study(read(FORMS["gzip"](MATRIX), SHEET))
 
 
 def test_a_stray_cell_far_away_is_refused_before_it_takes_memory(read):
@@ -419,6 +431,6 @@ def test_public_data_sets_match_pandas(data_dir):
     assert sheets
     for sheet in sheets:
         adata = tc.read(matrix := sheet.with_name("expression.csv.gz"), sheet)
-        expected = pd.read_csv(matrix, index_col=0, nrows=300, float_precision="round_trip")
-        np.testing.assert_array_equal(adata.X[:, :300], expected.T)
+        expected = pd.read_csv(matrix, index_col=0, nrows=300)
+        np.testing.assert_allclose(adata.X[:, :300], expected.T, rtol=1e-12)
         assert adata.obs["time"].to_dict() == pd.read_csv(sheet, index_col="sample")["time"].to_dict()

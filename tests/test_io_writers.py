@@ -108,7 +108,7 @@ def test_tables_keep_every_digit(tmp_path):
     values = np.r_[rng.normal(size=500) * 10.0 ** rng.integers(-300, 300, 500), np.nan, np.inf]
     frame = pd.DataFrame({"x": values, "n": np.arange(502) * 2**50, "ok": values > 0})
     tc.io.write_table(frame, tmp_path / "t.csv")
-    back = pd.read_csv(tmp_path / "t.csv", index_col=0, float_precision="round_trip")
+    back = pd.read_csv(tmp_path / "t.csv", index_col=0, converters={"x": lambda cell: float(cell or "nan")})
     pd.testing.assert_frame_equal(back, frame, check_exact=True)
 
 
@@ -129,6 +129,7 @@ def untidy():
         index=pd.Index(["s1", "s2", "s3"], name="sample"),
     )
     adata = ad.AnnData(np.arange(6.0).reshape(3, 2), obs=obs, layers={"counts": sparse.csr_matrix((3, 2))})
+    adata.var_names = pd.Index(["a", "b"], dtype="string")  # as pandas 2 reads a file from pandas 3
     adata.varm["fit"] = pd.DataFrame(
         {"status": pd.array(["ok", "ok"], dtype="string")}, index=adata.var_names
     )

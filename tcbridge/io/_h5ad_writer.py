@@ -35,6 +35,10 @@ def write_h5ad(adata: ad.AnnData, path: str | os.PathLike[str]) -> None:
         slot: {key: value for key, value in getattr(source, slot).items() if key is not None}
         for slot in ("layers", "obsm", "varm", "obsp", "varp", "uns")
     }
+    for slot, axis in (("obsm", obs), ("varm", var)):
+        # anndata refuses a file in which such a table's index has another string type than its axis.
+        tables = {key: table for key, table in elements[slot].items() if isinstance(table, pd.DataFrame)}
+        elements[slot] |= {key: table.set_axis(axis.index) for key, table in tables.items()}
     if renamed:
         elements["uns"][_HEADERS_KEY] = renamed
     elements |= {"X": source.X, "obs": obs, "var": var, "raw": source.raw}
@@ -57,7 +61,8 @@ def restore_headers(adata: ad.AnnData) -> None:
     """Give back the headers that :func:`write_h5ad` had to change."""
     for axis, headers in adata.uns.pop(_HEADERS_KEY, {}).items():
         originals = dict(zip(headers["stored"], headers["original"], strict=True))
-        getattr(adata, axis).rename(columns=originals, inplace=True)
+        frame = getattr(adata, axis)
+        frame.columns = [originals.get(name, name) for name in frame.columns]
 
 
 def _storable(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
@@ -75,7 +80,7 @@ def _storable(frame: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, list[str]]]:
             renamed.setdefault("stored", []).append(name)
             renamed.setdefault("original", []).append(str(header))
         columns[name] = _storable_column(column).set_axis(range(len(frame)))
-    index = pd.Index(frame.index, dtype=object, name=index_name).rename(index_name)
+    index = frame.index.astype(object).rename(index_name)
     return pd.DataFrame(columns, index=range(len(frame))).set_axis(index), renamed
 
 

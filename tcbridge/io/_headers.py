@@ -15,7 +15,7 @@ ANY_ID = re.compile(f"{GENE_ID.pattern}|{SAMPLE_ID.pattern}|id|name|")
 GENE_ANNOTATION = re.compile(
     f"{GENE_ID.pattern}|id|chr|chrom|chromosome(name)?|seqnames?|(gene)?(start|end)(position)?|stop|strand"
     r"|(gene|transcript|effective|eff)?length|width|gc(content)?|(ncbi|hgnc|tax)(gene)?id|gweight"
-    r"|total|sum|mean|average"
+    r"|description|total|sum|mean|average"
 )
 SAMPLE_ANNOTATION = re.compile(
     r"time(point)?(h|hr|hrs|hours|min|minutes|d|days)?|hours?|minutes?|days?|weeks?|condition|treatment|group"

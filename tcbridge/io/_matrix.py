@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Collection
+from itertools import takewhile
 from typing import Literal
 
 import anndata as ad
@@ -53,6 +54,8 @@ def to_anndata(
         listed = np.zeros_like(listed)
     if not listed.any():
         _require_header(table)
+    if sheet is None:
+        _require_names(table, names)
 
     is_annotation = _named_annotations(body, samples_in, annotations, sheet) & ~listed
     # Most columns of text begin with text, and finding those first spares a search of every cell.
@@ -88,6 +91,8 @@ def to_anndata(
     if (is_total := var.index.isin(_TOTALS)).any():
         warn(f"{source}: {listing(var.index[is_total])} are totals, not genes, and were left out.")
         var, values = var[~is_total], values[:, ~is_total]
+    if design_rows := list(takewhile(lambda name: means(name, SAMPLE_ANNOTATION), var.index)):
+        warn(f"{source}: {listing(design_rows)} were read as genes. Move the design to the sheet.")
     if (is_empty := np.isnan(values).all(axis=1)).any():
         warn(
             f"{source} has no values for the samples {listing(obs.index[is_empty])}. "
@@ -148,6 +153,14 @@ def _require_header(table: Table) -> None:
         raise InputError(
             f"{table.path} seems to have no header: its first row is {listing(table.header, 4)}. Add a row "
             "of names on top. If these are the names, head the first column 'gene' or 'sample'."
+        )
+
+
+def _require_names(table: Table, names: list[str]) -> None:
+    if not means(table.header[0], ANY_ID) and all(map(_NUMBER.fullmatch, names)):
+        raise InputError(
+            f"{table.path} seems to have no column of names: its first, {table.header[0]!r}, has "
+            f"{listing(names, 4)}. Add one. If these are the names, head the column 'gene' or 'sample'."
         )
 
 

@@ -133,12 +133,11 @@ def _locate_header(path: Path, head: list[Row]) -> int:
     usual = median_high(count for count in filled if count > 1)
 
     def is_header(at: int) -> bool:
-        cells = head[at][1]
-        # A header with an empty corner is one cell short. So may a title be, but it starts in the corner.
-        is_title = bool(cells and cells[0].strip()) and (
-            cells[0].startswith("#") or filled[at + 1 : at + 2] == [0]
-        )
-        return filled[at] >= usual or (filled[at] > max(1, usual / 2) and not is_title)
+        if filled[at] >= usual or filled[at] <= max(1, usual / 2):
+            return filled[at] >= usual
+        # A header without its corner is a cell short. So may a title be, but a gap or the header follows.
+        first, following = head[at][1][0].strip(), head[at + 1][1][:1] if at + 1 < len(head) else []
+        return not (first and (first.startswith("#") or all(means(cell, ANY_ID) for cell in following)))
 
     return next(filter(is_header, range(len(head))))
 
@@ -150,7 +149,7 @@ def _lacks_first_field(header: list[str], below: list[list[str]]) -> bool:
         bool(below)
         and mode(map(len, below)) == width
         and any(cells[-1].strip() for cells in below if len(cells) == width)
-        and not (means(header[0], ANY_ID) and header[0] and _is_number(below[0][1]))
+        and not (means(header[0], ANY_ID) and header[0] and all(map(_is_number, below[0][1:2])))
     )
 
 

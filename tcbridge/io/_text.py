@@ -23,6 +23,7 @@ from ._table import COMMENT, Row, Table, find_table
 
 _ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
 _DELIMITERS = [",", "\t", ";", "|", " "]
+_UNMEASURED_BYTES = 2**26
 _SAMPLE_LINES = 12
 _SAMPLE_LINE_LENGTH = 20_000
 _MOST_ARROW_COLUMNS = 5_000  # beyond this, Arrow's cost per column outweighs its faster parser
@@ -51,17 +52,18 @@ def _unpacked(path: Path) -> bytes:
     data = path.read_bytes()
     if not data.startswith(b"\x1f\x8b"):
         return data
-    unpacked = io.BytesIO()
     try:
         with gzip.open(io.BytesIO(data)) as file:
-            while block := file.read(2**24):
-                require_within_limit(path, "bytes", unpacked.tell() + len(block))
-                unpacked.write(block)
+            start = file.read(_UNMEASURED_BYTES)
+            # Measured without being kept, so that a file that expands hugely takes no memory.
+            while True:
+                require_within_limit(path, "bytes", file.tell())
+                if not file.read(2**20):
+                    return start if file.tell() == len(start) else gzip.decompress(data)
     except (EOFError, gzip.BadGzipFile, zlib.error) as error:
         raise InputError(
             f"{path} is a damaged or incomplete gzip file. Copy or download it again."
         ) from error
-    return unpacked.getvalue()
 
 
 def _as_utf8(path: Path, data: bytes) -> bytes:
