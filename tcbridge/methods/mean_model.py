@@ -41,6 +41,10 @@ class MeanModel:
     def n_curves(self) -> int:
         return self.model.effects.shape[1] // self.basis.shape[1]
 
+    @property
+    def is_spline(self) -> bool:
+        return not np.array_equal(self.basis, np.eye(len(self.times)))
+
     def coefficients(self, curves: Floats, loadings: Floats) -> Floats:
         """The effects that give each curve (times, k) to the conditions as each loading (curves, j) says.
 

@@ -23,6 +23,6 @@ def moderated_f(expression: Expression, design: Design, *, trend: bool = False) 
     return Result(
         {"score": score, "pvalue": f_tail(score, rank, moderated.df)},
         untested=untested_genes(expression.values, design, moderated.fit),
-        fitted=errors.summary(moderated.prior),
+        fitted=moderated.summary(),
         notes=errors.notes,
     )

@@ -1,16 +1,30 @@
-"""What the residuals of all genes together say about the samples.
-
-Residuals are (observations, genes), scaled so that each gene has about unit variance, and zero where missing.
-"""
+"""What the residuals of all genes together say about the samples. Residuals are (observations, genes)."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from .batched import sum_of_squares
-from .typing import Floats
+from .linear_model import Model, fitted_values
+from .typing import Bools, Floats
 
 _MAX_FACTORS = 4
+_DAMPING = 0.1
+
+
+def scaled_residuals(values: Floats, model: Model, weights: Floats | None) -> Floats:
+    """Residuals times the root of their weights; NaN where missing."""
+    residuals = values - fitted_values(values, model, weights)
+    return residuals if weights is None else residuals * np.sqrt(weights)
+
+
+def unit_residuals(residuals: Floats, genes: Bools) -> Floats:
+    """Some genes' residuals at about unit variance, and zero where missing, as the functions below take them."""
+    known = residuals.compress(genes, axis=1)
+    known[np.isnan(known)] = 0
+    mean_square = sum_of_squares(known) / len(known)
+    known /= np.sqrt(mean_square + 0.1 * np.median(mean_square) + 1e-300)
+    return known
 
 
 def poor_sample_weights(residuals: Floats, residual_basis: Floats) -> Floats:
@@ -20,14 +34,16 @@ def poor_sample_weights(residuals: Floats, residual_basis: Floats) -> Floats:
     by them, as array weights do, overfits and multiplies the false discoveries on real data.
     """
     projection = residual_basis @ residual_basis.T
-    mean_square = sum_of_squares(residuals.T) / np.maximum(np.count_nonzero(residuals, axis=1), 1)
+    mean_square = sum_of_squares(residuals.T @ projection) / np.maximum(
+        np.count_nonzero(residuals, axis=1), 1
+    )
     # E[residual_i²] = Σ_j projection_ij² variance_j. Where that cannot tell two samples apart, they share.
     equations, known = projection**2, np.diag(projection) > 0.05
     typical = np.median(mean_square[known] / np.diag(projection)[known]) if known.any() else 0
     if typical <= 0:
         return np.ones(len(residuals))
-    ridge = 1e-3 * np.eye(len(equations))
-    variance = 1 + np.linalg.solve(equations + ridge, mean_square / typical - np.diag(projection))
+    damped = equations @ equations + _DAMPING**2 * np.eye(len(equations))
+    variance = 1 + np.linalg.solve(damped, equations @ (mean_square / typical - np.diag(projection)))
     centre = np.median(variance[known])
     spread = 1.48 * np.median(np.abs(variance[known] - centre))
     onset = min(0.5 + 7 * spread / centre, 4)

@@ -12,10 +12,9 @@ from ...design import BASELINE, Design
 from ...errors import listing, require_choice
 from ...expression import Expression
 from ...stats.fdr import benjamini_hochberg
-from ...stats.linear_model import fit_linear_model
-from ...stats.residuals import poor_sample_weights, without_shared_noise
+from ...stats.residuals import poor_sample_weights, scaled_residuals, unit_residuals, without_shared_noise
 from ...stats.typing import Bools, Floats, Ints
-from ..error_model import ErrorModel, ModeratedFit, scaled_residuals, unit_residuals
+from ..error_model import ErrorModel, ModeratedFit
 from ..mean_model import MeanModel, allow_offsets, flexible_model, require_testable, untested_genes
 from ..result import Result
 from .calibration import pvalues
@@ -41,7 +40,7 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
 
     weights, sample_weights, residuals = _weights(expression, mean)
     errors = ErrorModel.estimate(expression, neutral, mean, weights, trend=True, residuals=residuals)
-    shapes, noise = build_shapes(mean), unit_residuals(residuals, expression)
+    shapes, noise = build_shapes(mean), unit_residuals(residuals, expression.informative)
     tested = whole = _Analysis.run(errors, mean, shapes, noise, sample_weights)
     if hypothesis == "shape" and not design.is_single_series:
         without_offsets = replace(mean, model=allow_offsets(mean.model, neutral))
@@ -62,7 +61,7 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
         {"score": score, "pvalue": pvalue, **columns},
         untested=untested,
         arrays=arrays,
-        fitted=errors.summary(whole.moderated.prior)
+        fitted=whole.moderated.summary()
         | {
             "effects": axes,
             "sample_weights": pd.DataFrame(
@@ -86,7 +85,7 @@ def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Fl
     weights = precision = expression.precision(mean.model)
     sample_weights = np.ones(len(expression.values))
     residuals = scaled_residuals(expression.values, mean.model, weights)
-    update = poor_sample_weights(unit_residuals(residuals, expression), mean.model.residual_basis)
+    update = poor_sample_weights(unit_residuals(residuals, expression.informative), mean.model.residual_basis)
     if (update < 1).any():
         sample_weights = update
         weights = sample_weights[:, None] * (1 if precision is None else precision)
@@ -96,7 +95,7 @@ def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Fl
 
 def _model_notes(mean: MeanModel, design: Design, sample_weights: Floats) -> list[str]:
     notes = []
-    if mean.basis.shape[1] < len(mean.times) or not np.allclose(mean.basis, np.eye(len(mean.times))):
+    if mean.is_spline:
         notes.append(
             f"Effects are splines with {mean.basis.shape[1]} degrees of freedom; what they miss counts as noise."
         )
@@ -126,15 +125,7 @@ class _Analysis:
             np.clip(moderated.df, 1, _MAX_DF),
             _relative_precision(errors, moderated.variance),
         )
-        blank = np.zeros((len(sample_weights), 1))
-        if errors.dependence is None:
-            typical_fit = fit_linear_model(blank, mean.model, sample_weights[:, None])
-        else:
-            usual = replace(
-                errors.dependence, parameters=np.median(errors.dependence.parameters, axis=1)[:, None]
-            )
-            typical_fit = usual.fit(blank, mean.model, sample_weights[:, None])
-        typical = Genes(typical_fit, np.ones(1), np.ones(1))
+        typical = Genes(errors.typical_fit(mean, sample_weights), np.ones(1), np.ones(1))
         prior = Mixture.prior(shapes, typical)
 
         # The weights are learned without the noise that genes share; the test then sees the untouched data.

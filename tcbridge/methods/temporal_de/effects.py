@@ -33,7 +33,9 @@ def _t_quantile(df: Floats) -> Floats:
     return np.interp(1 / np.maximum(df, 1), grid, special.stdtrit(1 / grid, 0.975))
 
 
-def _curves(moderated: ModeratedFit, posterior_mean: Floats, contrasts: Floats) -> list[Floats]:
+def _curves(
+    moderated: ModeratedFit, posterior_mean: Floats, contrasts: Floats, mean: MeanModel
+) -> list[Floats]:
     """The fields of `Curves`, each (groups * times, genes)."""
     both = replace(moderated.fit, whitened=np.stack([moderated.fit.whitened, posterior_mean], axis=1))
     n_genes = posterior_mean.shape[1]
@@ -41,8 +43,13 @@ def _curves(moderated: ModeratedFit, posterior_mean: Floats, contrasts: Floats) 
     for genes in batched.gene_chunks(n_genes, contrasts.size if both.root.shape[-1] > 1 else len(contrasts)):
         estimates[..., genes], variance[:, genes] = both.of_genes(genes).contrasts(contrasts)
     estimate, shrunken = estimates
-    error = np.sqrt(variance * moderated.curve_variance)
-    half_width = error * _t_quantile(moderated.curve_df)
+    scale, df = moderated.at_one_time()
+    error = np.sqrt(variance * scale)
+    half_width = error * _t_quantile(df)
+    if mean.is_spline:
+        # A spline blurs a sudden change, so its band also allows for being a step early or late.
+        slope = np.gradient(shrunken.reshape(-1, len(mean.times), n_genes), axis=1).reshape(error.shape)
+        half_width = np.hypot(half_width, 1.25 * np.nan_to_num(slope) * contrasts.any(axis=0)[:, None])
     # Limited translation (Efron and Morris 1971): the prior may not move the curve out of its band.
     reach = _MAX_SHRINKAGE * half_width
     return [np.clip(shrunken, estimate - reach, estimate + reach), estimate, error, half_width]
@@ -62,7 +69,7 @@ def describe_effects(
     """
     groups = list(design.conditions[1:] or design.conditions)
     shrunken, estimate, error, half_width = fields = _curves(
-        moderated, posterior_mean, _contrasts(mean, design, position)
+        moderated, posterior_mean, _contrasts(mean, design, position), mean
     )
     # One series is zero at its first time by definition, which says nothing about its pattern.
     first = int(design.is_single_series)

@@ -8,7 +8,7 @@ from itertools import combinations, product
 import numpy as np
 
 from ...stats.typing import Floats, Ints
-from ..error_model import N_SLOW_WAVES
+from ..dependence import N_SLOW_WAVES
 from ..mean_model import MeanModel
 
 FAMILIES = {"spike": 0.2, "short": 0.1, "long": 0.2, "offset": 0.2, "drift": 0.1, "smooth": 0.1, "free": 0.1}
