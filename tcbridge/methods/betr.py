@@ -61,14 +61,9 @@ def betr(
         )
     require_one_comparison("betr", design)
     mean, against_zero = per_time_model(design), two_color and design.is_single_series
-    notes = []
-    start = design.time_index == 0
-    if (against_zero or not design.is_single_series) and not any(
-        np.nan_to_num(row).any() for row in expression.values[start]
-    ):
-        # Such zeros have no error, and would make the other times look more precise than they are.
-        expression = replace(expression, values=np.where(start[:, None], np.nan, expression.values))
-        notes.append("Every value at the first time is zero or missing, so that time is left out.")
+    notes: list[str] = []
+    if against_zero or not design.is_single_series:
+        expression, notes = _without_zero_start(expression, design)
     weights = expression.precision(mean.model)
     profiles = condition_profiles(expression.values, design, weights)
     differences = profiles.differences(error_covariance(profiles, covariance, expression.informative))
@@ -87,7 +82,7 @@ def betr(
         expression, design, mean = _without_intercept(expression, design)
     complete = len(profiles.places[0]) == len(design) and not np.isnan(expression.values.sum())
     residuals = profiles.residuals[profiles.places] if complete else None
-    errors = ErrorModel(expression, weights, trend=False).with_subjects(design, mean, residuals)
+    errors = ErrorModel.estimate(expression, design, mean, weights, trend=False, residuals=residuals)
     return Result(
         {
             "score": log_odds,
@@ -105,6 +100,15 @@ def betr(
         },
         notes=notes + errors.notes,
     )
+
+
+def _without_zero_start(expression: Expression, design: Design) -> tuple[Expression, list[str]]:
+    """Blank a first time that all values are relative to: its zeros would pass for precision."""
+    start = design.time_index == 0
+    if np.nan_to_num(expression.values[start]).any():
+        return expression, []
+    blanked = replace(expression, values=np.where(start[:, None], np.nan, expression.values))
+    return blanked, ["Every value at the first time is zero or missing, so that time is left out."]
 
 
 def _without_intercept(expression: Expression, design: Design) -> tuple[Expression, Design, MeanModel]:
