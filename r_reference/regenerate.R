@@ -40,11 +40,15 @@ voom_counts <- function() {
   limma::voom(edgeR::calcNormFactors(edgeR::DGEList(counts[expressed, ])), model.matrix(per_time, samples))
 }
 store("outputs/tmm.csv", "edgeR", voom_counts()$targets["norm.factors"], rows = "sample")
-store("outputs/voom_weights.csv", c("edgeR", "limma"), with(unclass(voom_counts()), `dimnames<-`(weights, dimnames(E))), 10)
+store("outputs/voom_weights.csv", c("edgeR", "limma"), digits = 10, {
+  voom <- voom_counts()
+  structure(voom$weights, dimnames = dimnames(voom$E))
+})
 store("outputs/limma_counts.csv", c("edgeR", "limma"), moderated_f(voom_counts()))
 
 pvalues <- read_matrix("outputs/limma_plain.csv")[, "pvalue"]
-store("outputs/storey.csv", "qvalue", data.frame(qvalue = qvalue::qvalue(pvalues)$qvalues))
+# Squaring takes the share of true nulls below 1, where the smoother decides it.
+store("outputs/storey.csv", "qvalue", data.frame(pvalue = pvalues^2, qvalue = qvalue::qvalue(pvalues^2)$qvalues))
 store("outputs/auc.csv", "pROC", rows = "case", data.frame(
   auc = as.numeric(pROC::auc(pvalues < 0.2, round(apply(logs, 1, sd), 1), levels = c(FALSE, TRUE), direction = "<"))
 ))

@@ -47,3 +47,15 @@ def pytest_runtest_setup(item):
             if os.environ.get("TCBRIDGE_REQUIRE_R"):
                 pytest.fail(f"TCBRIDGE_REQUIRE_R is set. {error}", pytrace=False)
             pytest.skip(str(error))
+
+
+@pytest.fixture
+def in_r():
+    """Evaluate R code of the tests' own, with keyword arguments as its variables."""
+    from tcbridge.r import session
+
+    def evaluate(code, **variables):
+        parsed = session.call("parse", text=code)
+        return session.call("eval", expr=parsed, envir=variables)
+
+    return evaluate

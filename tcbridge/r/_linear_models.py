@@ -173,6 +173,11 @@ def _edger(expression: Expression, design: Design, *, spline_df: int | None, fil
     )
 
 
+def without_gaps(values: Floats) -> Bools:
+    """The genes that have every value."""
+    return ~np.isnan(values.sum(axis=0))
+
+
 def cell_codes(design: Design) -> Ints:
     """Each observation's combination of condition and time, as `filterByExpr` takes its groups."""
     return design.condition * len(design.times) + design.time_index
@@ -200,7 +205,7 @@ def _usable_values(expression: Expression) -> tuple[Floats, Bools]:
     """Logs, or the raw counts of the genes without gaps, since edgeR takes no others."""
     if expression.counts is None:
         return expression.values, np.ones(expression.n_genes, dtype=bool)
-    complete = ~np.isnan(expression.values).any(axis=0)
+    complete = without_gaps(expression.values)
     if not complete.any():
         raise InputError("Every gene has a missing count, and edgeR allows none. Use tc.tl.moderated_f.")
     return expression.counts[:, complete], complete

@@ -20,7 +20,7 @@ from ..stats.storey import storey_qvalues
 from ..stats.typing import Bools, Ints
 from ..tl.runner import documents_shared_options, run
 from . import session
-from ._linear_models import cell_codes
+from ._linear_models import cell_codes, without_gaps
 from .provenance import as_result
 
 if TYPE_CHECKING:
@@ -147,6 +147,8 @@ def _timecourse(expression: Expression, design: Design, *, paired: bool) -> Resu
                 "paired=True needs every replicate label in both conditions and at every time. "
                 "Name the column that pairs the samples as replicate_key, or use tc.tl.mb."
             )
+    if design.is_single_series and len(design.times) < 3:
+        raise InputError("timecourse cannot test one series of only two times. Use tc.tl.mb.")
     method = "paired" if paired else "1D" if design.is_single_series else "2D"
     versions = session.versions("timecourse", "limma")
     answer = session.call("run_timecourse", **profiles, method=method)
@@ -190,7 +192,7 @@ def _complete_profiles(
     order = np.lexsort((design.time[rows], replicate, design.condition[rows]))
     rows, replicate = rows[order], replicate[order]
     values = expression.values[rows]
-    withheld = {"low counts": ~expression.informative, "missing values": np.isnan(values).any(axis=0)}
+    withheld = {"low counts": ~expression.informative, "missing values": ~without_gaps(values)}
     sent = ~np.logical_or.reduce(list(withheld.values()))
     if np.count_nonzero(sent) < 3:
         raise InputError(

@@ -13,8 +13,15 @@ import pandas as pd
 from ..design import Design
 from ..errors import InputError
 from ..expression import Expression
+from ..methods.mean_model import NO_REPLICATES
 from ..stats.typing import Bools, Floats
+from ._linear_models import without_gaps
 from ._profile_methods import compared_observations
+
+
+def learned_genes(expression: Expression) -> Bools:
+    """The genes that tcbridge learns its priors from. A user of R would filter the others out."""
+    return expression.informative & ~np.logical_or.reduce(list(expression.untestable().values()))
 
 
 @dataclass
@@ -31,16 +38,15 @@ class Study:
 
     @cached_property
     def learned(self) -> Expression:
-        """The genes that tcbridge learns its priors from. R would be given no others."""
-        untestable = np.logical_or.reduce(list(self.expression.untestable().values()))
-        return self.expression.of_genes(self.expression.informative & ~untestable)
+        """The `learned_genes` alone."""
+        return self.expression.of_genes(learned_genes(self.expression))
 
     @cached_property
     def complete_counts(self) -> ad.AnnData:
         """The counts of the genes without gaps, with their weights in a layer."""
         if self.expression.counts is None:
             raise InputError("The values are not counts.")
-        complete = self.expression.of_genes(~np.isnan(self.expression.values).any(axis=0))
+        complete = self.expression.of_genes(without_gaps(self.expression.values))
         assert complete.counts is not None
         return self.anndata(complete.counts, complete.gene_names, complete.weights)
 
@@ -70,17 +76,25 @@ class Study:
         return {"values": values, "reference": reference, "groups": groups[:n_groups]}
 
     def complete_profiles(self) -> tuple[ad.AnnData, str]:
-        """What BETR and timecourse take in R: at most two conditions and no gaps. Also what that leaves out."""
-        compared, incomplete = compared_observations(self.design)
-        rows: Bools = compared & ~incomplete & (self.design.condition < 2)
-        genes = ~np.isnan(self.learned.values[rows]).any(axis=0)
+        """What BETR and timecourse take in R, and a note on what that leaves out."""
+        design = self.design
+        compared, incomplete = compared_observations(design)
+        rows: Bools = compared & ~incomplete & (design.condition < 2)
+        if not rows.any():
+            raise InputError("R's version needs subjects that were seen at every time, and there are none.")
+        cells = pd.DataFrame(self.learned.values[rows]).groupby([design.time[rows], design.condition[rows]])
+        if cells.size().max() < 2:
+            raise InputError(NO_REPLICATES)
+        # limma learns from a variance of zero, and tcbridge does not.
+        varies = (cells.max() > cells.min()).groupby(level=0).any().all().to_numpy()
+        genes = varies & without_gaps(self.learned.values[rows])
+        if not genes.any():
+            raise InputError("R's version needs genes without gaps, and there are none.")
         limits = {
-            " against ".join(self.design.conditions[1::-1]): len(self.design.conditions) > 2,
+            " against ".join(design.conditions[1::-1]): len(design.conditions) > 2,
             "the subjects that missed no visit": incomplete.any(),
-            f"the {genes.sum():,} genes without gaps": not genes.all(),
+            f"the {genes.sum():,} genes without gaps or identical replicates": not genes.all(),
             "log counts per million without weights": self.expression.counts is not None,
         }
-        if not rows.any() or not genes.any():
-            raise InputError("R's version needs subjects and genes without gaps, and there are none.")
         note = ", and ".join(limit for limit, applies in limits.items() if applies)
         return self.logs[rows, genes].copy(), f"On {note}." if note else ""

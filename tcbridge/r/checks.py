@@ -22,11 +22,11 @@ from ..stats.storey import storey_qvalues
 from ..stats.typing import Floats
 from ..tl.runner import prepare
 from . import session
-from ._linear_models import cell_codes, linear_model
+from ._linear_models import cell_codes, linear_model, without_gaps
 from ._pca_de import pca_de
 from ._profile_methods import betr, timecourse
 from .agreement import Quantity
-from .check_study import Study
+from .check_study import Study, learned_genes
 
 _CLOSED_FORM, _ITERATED = 1e-8, 1e-6
 # A statistic near zero is a difference of nearly equal sums, which no program gets to eight digits.
@@ -86,10 +86,12 @@ def _keys(study: Study, values: str) -> dict[str, Any]:
 
 
 def _moderated_f(study: Study, adata: ad.AnnData, values: str, *, trend: bool, note: str = "") -> Sides:
-    options = _keys(study, values) | {"weights": "weights" if "weights" in adata.layers else None}
+    options: dict[str, Any] = _keys(study, values) | {
+        "weights": "weights" if "weights" in adata.layers else None
+    }
     tl.moderated_f(adata, trend=trend, **options)
     expression, design = prepare(adata, options)
-    sent = expression.informative & ~np.logical_or.reduce(list(expression.untestable().values()))
+    sent = learned_genes(expression)
     used, model = expression.of_genes(sent), linear_model(design)
     answer = session.call(
         "reference_f",
@@ -145,7 +147,7 @@ def _mb(study: Study) -> Sides:
     if not study.design.follows_subjects:
         raise InputError("timecourse needs subjects that are followed over time.")
     adata, note = study.complete_profiles()
-    options = study.options(n_groups=1) | {"paired": study.paired}
+    options: dict[str, Any] = study.options(n_groups=1) | {"paired": study.paired}
     timecourse(adata, key_added="theirs", **options)
     tl.mb(adata, key_added="ours", **options)
     return Sides([_both(adata, "score"), _both(adata, "mb")], adata.uns["theirs"]["r"]["ran"], note)
@@ -164,10 +166,10 @@ def _pca(study: Study) -> Sides:
     with warnings.catch_warnings(action="ignore", category=TcbridgeWarning):
         tl.pca_de(adata, key_added="ours", **study.options())
     pca_de(adata, key_added="theirs", **study.options())
-    curves, ran = (
-        (adata.uns["ours"]["rmsecv"], adata.uns["theirs"]["rmsecv"]),
-        adata.uns["theirs"]["r"]["ran"],
-    )
+    ours, theirs = adata.uns["ours"], adata.uns["theirs"]
+    # Only these errors decide the number of components. The last ones divide by loadings near zero.
+    deciding = slice(theirs["n_components"] + 1)
+    curves, ran = (ours["rmsecv"][deciding], theirs["rmsecv"][deciding]), theirs["r"]["ran"]
     if study.design.is_single_series:
         return Sides([curves, None], ran, "There is no second condition.")
     if study.pvalues is None:
@@ -177,7 +179,7 @@ def _pca(study: Study) -> Sides:
 
 def _spline(study: Study) -> Sides:
     time, values = study.design.time, study.learned.values
-    values = values[:, ~np.isnan(values).any(axis=0)]
+    values = values[:, without_gaps(values)]
     if not values.size:
         raise InputError("Every gene has a gap.")
     # Tied quantiles give fewer columns, and R's ns does not take knots that tie with its boundary.

@@ -157,5 +157,5 @@ def _column_from_r(column: dict[str, Any]) -> Any:
     if column["missing"].any():
         # A categorical is the form of text with gaps that every version of h5ad stores.
         dtype = {"character": "category", "integer": "Int64", "logical": "boolean"}[kind]
-        return pd.array(np.where(column["missing"], None, values), dtype=dtype)
+        return pd.Series(values).mask(column["missing"]).astype(pd.api.types.pandas_dtype(dtype)).array
     return values.astype({"character": object, "integer": int, "logical": bool}[kind])

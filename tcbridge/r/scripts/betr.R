@@ -36,9 +36,10 @@ error_covariances <- function(pooled, df, structure) {
   Map(function(a, b) diag(b, n) + (a - b) / n, level, rest)
 }
 
-# Returns each gene's probability of differential expression, with the log odds and the estimates as attributes.
-plain_betr <- function(eset, cond = NULL, timepoint, replicate, twoColor = FALSE, twoCondition = !is.null(cond),
-                       alpha = 0.05, verbose = FALSE, covariance = c("compound", "independent", "full")) {
+# Returns each gene's probability of a difference, with the log odds and the estimates as attributes.
+plain_betr <- function(eset, cond = NULL, timepoint, replicate, twoColor = FALSE,
+                       twoCondition = !is.null(cond), alpha = 0.05, verbose = FALSE,
+                       covariance = c("compound", "independent", "full")) {
   x <- if (is.matrix(eset)) eset else Biobase::exprs(eset)
   n_genes <- nrow(x)
   n_times <- length(unique(timepoint))
@@ -76,7 +77,8 @@ plain_betr <- function(eset, cond = NULL, timepoint, replicate, twoColor = FALSE
     log_odds <- qlogis(p) + changed - unchanged
     selected <- which(log_odds > qlogis(alpha, lower.tail = FALSE))
     if (verbose) message("Iteration ", length(history), ": ", length(selected), " genes")
-    if (length(selected) == 0 || length(history) == 100 || any(vapply(history, identical, TRUE, selected))) break
+    recurs <- any(vapply(history, identical, TRUE, selected))
+    if (recurs || length(selected) == 0 || length(history) == 100) break
     p <- min(length(selected), n_genes - 0.5) / n_genes
   }
   structure(

@@ -23,8 +23,8 @@ expressed_genes <- function(counts, group) {
 
 fit_logs <- function(logs, design, weights, block) {
   if (is.null(block)) return(limma::lmFit(logs, design, weights = weights))
-  correlation <- limma::duplicateCorrelation(logs, design, block = block, weights = weights)$consensus.correlation
-  limma::lmFit(logs, design, weights = weights, block = block, correlation = correlation)
+  rho <- limma::duplicateCorrelation(logs, design, block = block, weights = weights)$consensus.correlation
+  limma::lmFit(logs, design, weights = weights, block = block, correlation = rho)
 }
 
 fit_counts <- function(counts, design, weights, block) {
@@ -53,7 +53,9 @@ run_limma <- function(values, is_counts, group, nuisance, effects, weights, bloc
   list(
     keep = keep,
     columns = list(score = if (per_time) -log10(pvalue) else fit$F, pvalue = pvalue),
-    fitted = list(prior_df = median(fit$df.prior), prior_variance = median(fit$s2.prior), correlation = correlation)
+    fitted = list(
+      prior_df = median(fit$df.prior), prior_variance = median(fit$s2.prior), correlation = correlation
+    )
   )
 }
 

@@ -16,7 +16,8 @@ as_text <- function(x) {
 export_column <- function(x) {
   if (is.factor(x)) {
     x <- factor(x, levels(x), ordered = is.ordered(x)) # NA is a missing value, never a level
-    return(list(kind = "factor", values = as.integer(x), levels = as_text(levels(x)), ordered = is.ordered(x)))
+    levels <- as_text(levels(x))
+    return(list(kind = "factor", values = as.integer(x), levels = levels, ordered = is.ordered(x)))
   }
   kind <- if (is.numeric(x) || is.logical(x)) typeof(x) else "character"
   list(kind = kind, values = if (kind == "character") as_text(x) else as.double(x), missing = is.na(x))
@@ -26,7 +27,7 @@ export_table <- function(table, index) {
   columns <- lapply(as.list(table), function(x) if (methods::is(x, "Rle")) S4Vectors::decode(x) else x)
   names(columns) <- make.unique(as_text(names(columns)))
   plain <- vapply(columns, function(x) is.atomic(x) && length(x) == nrow(table), TRUE)
-  if (!all(plain)) warning("Columns that are not plain vectors were left out: ", toString(names(columns)[!plain]))
+  if (!all(plain)) warning("Nested columns were left out: ", toString(names(columns)[!plain]))
   list(
     index = as_text(if (is.null(index)) seq_len(nrow(table)) else index),
     names = names(columns)[plain],
@@ -43,7 +44,7 @@ export_matrix <- function(x) {
 
 export_object <- function(object) {
   if (!is_container(object)) {
-    refuse("This is an R object of class ", class(object)[1], ". Give an ExpressionSet or a SummarizedExperiment.")
+    refuse("The object has class ", class(object)[1], ". Give an ExpressionSet or a SummarizedExperiment.")
   }
   if (methods::is(object, "ExpressionSet")) {
     assays <- as.list(Biobase::assayData(object))[union("exprs", Biobase::assayDataElementNames(object))]
@@ -63,8 +64,9 @@ export_object <- function(object) {
 }
 
 read_object <- function(path, is_rds, name) {
+  saved <- new.env()
   objects <- tryCatch(
-    if (is_rds) list(readRDS(path)) else as.list(local({ load(path, saved <- new.env()); saved }), sorted = TRUE),
+    if (is_rds) list(readRDS(path)) else mget(load(path, saved), saved),
     error = function(condition) {
       refuse(
         "R cannot read it (", conditionMessage(condition), "). ",
@@ -72,14 +74,15 @@ read_object <- function(path, is_rds, name) {
       )
     }
   )
+  listed <- function() toString(sort(names(objects)))
   if (!is_rds && !is.null(name)) {
-    if (!name %in% names(objects)) refuse("It has no object ", name, ". Name one of ", toString(names(objects)), ".")
+    if (!name %in% names(objects)) refuse("It has no such object. Name one of ", listed(), ".")
     objects <- objects[name]
   }
   if (length(objects) != 1) objects <- Filter(is_container, objects)
   if (length(objects) == 0) refuse("It holds no ExpressionSet or SummarizedExperiment. Save one in R.")
   if (length(objects) > 1) {
-    refuse("It holds several studies: ", toString(names(objects)), ". Choose with tc.r.read_r_object(path, name=...).")
+    refuse("It holds several studies: ", listed(), ". Choose with tc.r.read_r_object(path, name=...).")
   }
   export_object(objects[[1]])
 }
@@ -105,8 +108,8 @@ build_object <- function(class, assay_names, assays, samples, genes) {
     if (class == "ExpressionSet") as.matrix(x) else x
   })
   if (class == "SummarizedExperiment") {
-    frame <- function(table) S4Vectors::DataFrame(import_table(table), row.names = table$index, check.names = FALSE)
-    return(SummarizedExperiment::SummarizedExperiment(assays, rowData = frame(genes), colData = frame(samples)))
+    frame <- function(x) S4Vectors::DataFrame(import_table(x), row.names = x$index, check.names = FALSE)
+    return(SummarizedExperiment::SummarizedExperiment(assays, frame(genes), colData = frame(samples)))
   }
   frame <- function(table) Biobase::AnnotatedDataFrame(`rownames<-`(import_table(table), table$index))
   Biobase::ExpressionSet(list2env(assays, parent = emptyenv()), frame(samples), frame(genes))

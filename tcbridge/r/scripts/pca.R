@@ -3,7 +3,8 @@
 
 mean_profiles <- function(x, time) {
   times <- sort(unique(time))
-  list(times = times, values = vapply(times, function(t) rowMeans(x[, time == t, drop = FALSE], na.rm = TRUE), x[, 1]))
+  means <- vapply(times, function(t) rowMeans(x[, time == t, drop = FALSE], na.rm = TRUE), numeric(nrow(x)))
+  list(times = times, values = matrix(means, nrow(x)))
 }
 
 # Fill the gaps of a condition's profiles, and read them at the times `at`.
@@ -11,8 +12,9 @@ read_profiles <- function(values, times, at) {
   for (g in which(rowSums(is.na(values)) > 0)) values[g, ] <- approx(times, values[g, ], times, rule = 2)$y
   if (all(at %in% times)) return(values[, match(at, times)])
   # Interpolation is linear in the values, so one matrix of weights serves every gene.
-  weights <- apply(diag(length(times)), 2, function(y) spline(times, y, xout = at, method = "natural")$y)
-  if (max(rowSums(weights^2)) > 9) weights <- apply(diag(length(times)), 2, function(y) approx(times, y, at)$y)
+  units <- diag(length(times))
+  weights <- apply(units, 2, function(y) spline(times, y, xout = at, method = "natural")$y)
+  if (max(rowSums(weights^2)) > 9) weights <- apply(units, 2, function(y) approx(times, y, at)$y)
   values %*% t(weights)
 }
 
@@ -21,10 +23,11 @@ cross_validate <- function(x, n_folds = 10) {
   fold <- rep_len(seq_len(n_folds), nrow(x))
   squares <- numeric(ncol(x) - 1)
   for (held in unique(fold)) {
-    model <- prcomp(x[fold != held, ], retx = FALSE)
-    test <- scale(x[fold == held, , drop = FALSE], model$center, FALSE)
+    train <- x[fold != held, ]
+    loadings <- eigen(cov(train), symmetric = TRUE)$vectors
+    test <- scale(x[fold == held, , drop = FALSE], colMeans(train), FALSE)
     for (k in seq_along(squares)) {
-      residual <- diag(ncol(x)) - tcrossprod(model$rotation[, seq_len(min(k, ncol(model$rotation)))])
+      residual <- tcrossprod(loadings[, -seq_len(k)])
       squares[k] <- squares[k] + sum(colSums((test %*% residual)^2) / diag(residual)^2)
     }
   }
@@ -58,7 +61,8 @@ plain_pca_de <- function(values, genes, condition, time, n_components = NULL) {
   loadings <- model$rotation[, seq_len(k), drop = FALSE]
   fitted <- list(n_components = k, rmsecv = rmsecv, variance_ratio = variance_ratio, times = times)
   if (length(x) == 1) {
-    return(list(keep = keep, columns = list(score = rowSums((scale(x[[1]], scale = FALSE) %*% loadings)^2)), fitted = fitted))
+    scores <- scale(x[[1]], scale = FALSE) %*% loadings
+    return(list(keep = keep, columns = list(score = rowSums(scores^2)), fitted = fitted))
   }
   differences <- do.call(cbind, lapply(x[-1], function(other) (x[[1]] - other) %*% loadings))
   distance <- mahalanobis(differences, colMeans(differences), cov(differences))

@@ -8,7 +8,9 @@ with_published_defaults <- function(f, ...) {
 
 reference_tmm <- function(counts) normalised_counts(counts, TRUE)$samples$norm.factors
 
-reference_voom <- function(counts, design) with_published_defaults(limma::voom, normalised_counts(counts, TRUE), design)
+reference_voom <- function(counts, design) {
+  with_published_defaults(limma::voom, normalised_counts(counts, TRUE), design)
+}
 
 reference_weights <- function(counts, nuisance, effects) {
   reference_voom(counts, full_rank_model(nuisance, effects)$design)$weights
@@ -25,17 +27,18 @@ reference_f <- function(values, is_counts, nuisance, effects, weights, trend) {
   fit_to <- function(design) suppressWarnings(limma::lmFit(values, design, weights = weights))
   residual_ss <- function(fit) fit$sigma^2 * fit$df.residual
   full <- fit_to(model$design)
-  # limma raises a variance of zero to a floor and learns from it. tcbridge does not, so leave those genes out.
+  # limma raises a variance of zero to a floor and learns from it. tcbridge does not, so leave those out.
   total_ss <- rowSums((values - full$Amean)^2 * if (is.null(weights)) 1 else weights, na.rm = TRUE)
   keep <- full$df.residual > 0 & residual_ss(full) > 1e-13 * total_ss
   fit <- with_published_defaults(limma::eBayes, full[keep, model$tested], trend = trend)
 
   # limma's F takes the correlation of the contrasts from the design alone. Where a gene's weights or gaps
   # change that correlation, the exact F comes from two nested fits and the same moderated variance.
-  # Contrasts that share no sample are uncorrelated under any weights.
+  # Differences of group means that share no sample are uncorrelated under any weights.
   influence <- abs(qr.coef(qr(model$design), diag(ncol(values)))[model$tested, , drop = FALSE]) > 1e-10
+  uncorrelated <- nrow(unique(model$design)) == ncol(model$design) && max(colSums(influence)) == 1
   as_designed <- is.null(weights) & rowSums(is.na(values))[keep] == 0
-  nested <- is.na(fit$F) | !(as_designed | max(colSums(influence)) == 1)
+  nested <- is.na(fit$F) | !(as_designed | uncorrelated)
   if (any(nested)) {
     null <- fit_to(model$design[, -model$tested, drop = FALSE])[keep, ]
     rank <- null$df.residual - fit$df.residual

@@ -1,0 +1,104 @@
+"""The cross-check agrees where it should, passes over what it must, and notices a wrong number."""
+
+import numpy as np
+import pytest
+from helpers import sheet, study
+
+import tcbridge as tc
+from tcbridge.cli import main
+from tcbridge.r.agreement import Quantity
+from tcbridge.stats import counts, shrinkage
+from tcbridge.store import result_keys
+
+needs_r = pytest.mark.r("edgeR", "mvtnorm", "qvalue", "pROC")
+
+
+def not_checked(check):
+    """The quantities that were passed over, apart from those of timecourse, which may not be installed."""
+    return set(check.table.index[check.table["status"] == "not checked"]) - {"Hotelling T2", "MB"}
+
+
+@pytest.mark.parametrize(
+    ("ours", "theirs", "expected"),
+    [
+        ([1, 202], [1, 200], 0.01),
+        ([0.1, np.nan], [0, np.nan], 0.1),
+        ([1, np.nan], [1, 2], np.inf),
+        ([1, 2], [1, np.nan], np.inf),
+        ([np.nan], [np.nan], np.inf),
+    ],
+)
+def test_largest_difference(ours, theirs, expected):
+    assert Quantity("x", 0, floor=1).largest_difference(np.array(ours), np.array(theirs)) == expected
+
+
+@needs_r
+def test_counts_with_a_gap_large_groups_and_a_covariate():
+    adata = tc.studies.simulate_counts(n_genes=200, n_replicates=14, times=3, rng=3)
+    adata.X = np.random.default_rng(0).binomial(adata.X.astype(int), 0.1).astype(float)
+    adata.X[0, 0], adata.obs["age"] = np.nan, np.arange(adata.n_obs) % 7 * 1.5
+    check = tc.r.cross_check(adata, covariates=["age"])
+    assert check.agrees, check
+    assert not not_checked(check)
+    assert 0 < check.values["well-expressed genes"]["R"].mean() < 0.9
+    assert "nested fits" in check.table["ran_in_r"]["moderated F"]
+    assert not result_keys(adata)
+
+
+@needs_r
+def test_three_conditions_with_gaps_weights_and_a_missed_visit():
+    adata = study(sheet(("control", "treated", "zinc")).iloc[1:], n_genes=150)
+    rng = np.random.default_rng(0)
+    adata.X[:, 100:][rng.random((adata.n_obs, 50)) < 0.5] = np.nan
+    adata.X[:, 0], adata.X[:, 1] = 5, adata.obs["time"]
+    check = tc.r.cross_check(adata, weights=rng.uniform(0.5, 2, adata.n_obs))
+    assert check.agrees, check
+    assert not_checked(check) == {"well-expressed genes", "TMM factors", "voom weights"}
+    assert "treated against control, and the subjects that missed no visit" in str(check)
+
+
+@needs_r
+def test_unreplicated_series_on_different_grids():
+    obs = sheet(times=range(0, 80, 10), replicates=1)
+    obs["time"] += 3 * (obs["condition"] == "treated")
+    check = tc.r.cross_check(study(obs))
+    assert check.agrees, check
+    assert {"PCA distances", "spline fits", "BH q-values", "AUC"} <= check.values.keys()
+    assert "share no time point" in check.table["note"]["moderated F"]
+
+
+@needs_r
+@pytest.mark.parametrize("name", ["calvano2005_endotoxin", "rensink2005_potato"])
+def test_real_data(dataset, name):
+    check = tc.r.cross_check(dataset(name))
+    assert check.agrees, check
+    assert not_checked(check) == {"well-expressed genes", "TMM factors", "voom weights"}
+
+
+@pytest.fixture
+def command(tmp_path):
+    tc.io.write_h5ad(tc.studies.simulate_counts(n_genes=100, rng=1), tmp_path / "study.h5ad")
+    return ["validate", str(tmp_path / "study.h5ad")]
+
+
+@needs_r
+def test_validate(command, capsys):
+    assert main(command) == 0
+    assert "all of those agree" in capsys.readouterr().out
+    assert main([*command, "--time", "hours"]) == 2
+
+
+@needs_r
+@pytest.mark.parametrize(
+    ("module", "function", "quantity"),
+    [(shrinkage, "trigamma_inverse", "moderated F"), (counts, "tmm_factors", "TMM factors")],
+)
+def test_validate_notices_an_error_of_one_in_a_million(
+    command, capsys, monkeypatch, module, function, quantity
+):
+    right = getattr(module, function)
+    monkeypatch.setattr(module, function, lambda argument: right(argument) * (1 + 1e-6))
+    assert main(command) == 1
+    verdict = capsys.readouterr().out.splitlines()[-1]
+    assert verdict.startswith(f"tcbridge and R DIFFER in: {quantity}")
+    assert "AUC" not in verdict
