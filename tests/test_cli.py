@@ -2,6 +2,7 @@ import argparse
 import inspect
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -33,6 +34,10 @@ def save(adata):
 
 def command(flags=""):
     return main(["run", "values.csv", "samples.csv", "--out", "out", *flags.split()])
+
+
+def current_files():
+    return {path.name for path in Path("out").iterdir() if not path.name.startswith("superseded_")}
 
 
 def contents(folder):
@@ -98,7 +103,7 @@ def test_run_is_the_library_call(flags, method, keywords, folder, capsys):
     assert command(flags) == 0
     METHODS[method].function(adata, **keywords)
     expected, written = tc.get.results(adata), pd.read_csv("out/results.csv")
-    assert set(contents(folder / "out")) == {"results.csv", "results.h5ad", "report.html"}
+    assert current_files() == {"results.csv", "results.h5ad", "report.html"}
     assert list(written.columns) == ["gene", *expected.columns]
     assert list(written["gene"]) == list(expected.index)
     np.testing.assert_allclose(written["score"], expected["score"], rtol=1e-7)
@@ -197,7 +202,7 @@ def test_cell_types_get_one_table_and_leave_no_stale_files(folder):
     table, summary = pd.read_csv("out/results.csv"), pd.read_csv("out/cell_types.csv")
     assert list(table.columns[:2]) == ["gene", "cell_type"]
     np.testing.assert_allclose(table["score"], tc.tl.by_cell_type(cells, method="moderated_f").table["score"])
-    assert {path.name for path in (folder / "out").iterdir()} == {
+    assert current_files() == {
         "results.csv",
         "cell_types.csv",
         "cell_types",
@@ -207,14 +212,15 @@ def test_cell_types_get_one_table_and_leave_no_stale_files(folder):
         assert set(tc.read(f"out/{place}/results.h5ad").obs["cell_type"]) == {label}
 
     command("--method mb")
-    assert set(contents(folder / "out")) == {"results.csv", "results.h5ad", "report.html", "notes.txt"}
+    assert current_files() == {"results.csv", "results.h5ad", "report.html", "notes.txt"}
+    assert pd.read_csv("out/superseded_2/cell_types.csv").equals(summary)
 
 
 def test_compare_on_a_simulation_then_on_own_data(folder, capsys):
     common = ["--out", "out", "--methods", "moderated_f:trend=True", "mb"]
     assert main(["compare", *common, "--runs", "2", "--genes", "200", "--durations", "1", "4"]) == 0
     figures = {f"{name}.{kind}" for name in ("roc", "calibration", "durations") for kind in ("csv", "png")}
-    assert set(contents(folder / "out")) == {"summary.csv", "runs.csv", *figures}
+    assert current_files() == {"summary.csv", "runs.csv", *figures}
     runs = pd.read_csv("out/runs.csv")
     adata = tc.studies.simulate_paper(n_genes=200, rng=runs["seed"][0])
     tc.tl.moderated_f(adata, trend=True)
@@ -224,11 +230,11 @@ def test_compare_on_a_simulation_then_on_own_data(folder, capsys):
 
     save(study())
     assert main(["compare", "values.csv", "samples.csv", *common, "--scenario", "overlap"]) == 0
-    assert set(contents(folder / "out")) == {"overlap.csv", "gene_lists.csv"}
+    assert current_files() == {"overlap.csv", "gene_lists.csv"}
     assert pd.read_csv("out/overlap.csv")["calls"].nunique() == 1
 
     assert main(["compare", "values.csv", *common, "--scenario", "null", "--runs", "2"]) == 0
-    assert "roc.png" not in contents(folder / "out")
+    assert "roc.png" not in current_files()
     assert pd.read_csv("out/summary.csv")["true_calls"][0] == 0
 
     capsys.readouterr()

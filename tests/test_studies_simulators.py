@@ -154,6 +154,7 @@ def test_the_demo_has_every_pattern():
     [
         (lambda: simulate_paper(durations=5), "durations=5.*1 to 4"),
         (lambda: simulate_paper(durations=[]), "durations="),
+        (lambda: simulate_paper(study()), "several conditions"),
         (lambda: simulate_paper(7), "rng="),
         (lambda: simulate_subjects(n_genes=10**12), "n_genes="),
         (lambda: simulate_subjects(times=[3, 1]), "rising"),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import inspect
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,8 @@ from . import options
 from .output import output_folder
 
 if TYPE_CHECKING:
+    from anndata import AnnData
+
     from ..studies import Comparison
 
 OUTPUTS = (
@@ -121,27 +124,41 @@ def _overlap(args: argparse.Namespace, folder: Path) -> str:
     return f"{found}\n\n{_what_ran(found.ran)}"
 
 
-def _study(args: argparse.Namespace, scenario: str, folder: Path) -> str:
-    function = getattr(tc.studies, "spike_in" if scenario in _SPIKED else f"simulate_{scenario}")
-    data = [] if args.expression is None else [options.read_data(args), *[scenario] * (scenario in _SPIKED)]
+def _simulator(args: argparse.Namespace, scenario: Any) -> Callable[..., AnnData]:
+    """The scenario's simulator, with the user's data and flags."""
+    if scenario in _SPIKED:
+        simulate = partial(tc.studies.spike_in, scenario=scenario)
+    else:
+        simulate = partial(getattr(tc.studies, f"simulate_{scenario}"))
+    about_data = options.given(args, options.DESIGN, options.READING)
     chosen = options.given(args, _SIMULATION, options.DESIGN)
-    accepted = set(inspect.signature(function).parameters) - (
-        set() if data else set(options.given(args, options.DESIGN))
-    )
-    # Simulated samples carry their own labels, so the one choice left to the methods is to ignore subjects.
-    shared = {"replicate_key": None} if chosen.get("replicate_key", "") is None else {}
-    _refuse(scenario, chosen.keys() - accepted - shared.keys())
-    simulate = partial(function, *data, **{name: value for name, value in chosen.items() if name in accepted})
+    unused = chosen.keys() - inspect.signature(simulate).parameters.keys()
+    if args.expression is None:
+        unused |= about_data.keys()
+    _refuse(scenario, unused - _shared_options(args).keys())
+    data = [] if args.expression is None else [options.read_data(args)]
+    return partial(simulate, *data, **{name: chosen[name] for name in chosen.keys() - unused})
 
-    settings = options.given(args, _RUNS, _FDR)
+
+def _shared_options(args: argparse.Namespace) -> dict[str, Any]:
+    """Simulated samples carry their own labels, so all that is left to choose is to ignore subjects."""
+    return {"replicate_key": None} if getattr(args, "replicate_key", "") is None else {}
+
+
+def _study(args: argparse.Namespace, scenario: str, folder: Path) -> str:
+    simulate, settings = _simulator(args, scenario), options.given(args, _RUNS, _FDR)
     durations = {length: partial(simulate, durations=length) for length in settings.pop("durations", ())}
     for simulator in durations.values():
         simulator()  # a wrong duration should fail before the long work
     with options.parallel_options(args) as parallel:
-        compare = partial(tc.studies.compare, methods=args.method, options=shared, **settings, **parallel)
-        found, by_duration = compare({scenario: simulate}), compare(durations) if durations else None
+        settings |= parallel | {"options": _shared_options(args)}
+        found = tc.studies.compare({scenario: simulate}, args.method, **settings)
+        by_duration = tc.studies.compare(durations, args.method, **settings) if durations else None
     _write(found, by_duration, folder)
-    return "\n\n".join([*(repr(part) for part in (found, by_duration) if part), _what_ran(found.ran)])
+    parts = [repr(found)] + (
+        [] if by_duration is None else [f"By how many times a change lasts:\n{by_duration}"]
+    )
+    return "\n\n".join([*parts, _what_ran(found.ran)])
 
 
 def _write(found: Comparison, by_duration: Comparison | None, folder: Path) -> None:

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
+from itertools import count
 from pathlib import Path
 
 import tcbridge as tc
 
-from ..errors import InputError
+from ..errors import InputError, listing, warn
 
 
 @contextmanager
@@ -17,7 +18,7 @@ def output_folder(out: Path, owned: Iterable[str], inputs: Iterable[str | None] 
     """Give an empty folder whose files replace those of an earlier run in `out`, all or none.
 
     `owned` has the glob patterns of all that the command may write. Files that match and are not written
-    again are removed. Other files are never touched, and an input that would be replaced is refused.
+    again are set aside. Other files are never touched, and an input that would be replaced is refused.
     """
     out = out.expanduser()
     with tc.io.staged_directory(out) as staged:
@@ -29,8 +30,14 @@ def output_folder(out: Path, owned: Iterable[str], inputs: Iterable[str | None] 
                 )
         yield staged
         stale = [path for path in earlier if not (staged / path.relative_to(out)).exists()]
-    for path in stale:
-        path.unlink(missing_ok=True)
-        with suppress(OSError):  # a folder that holds other files stays
-            for folder in path.relative_to(out).parents[:-1]:
-                (out / folder).rmdir()
+    if stale:
+        _set_aside(stale, out)
+
+
+def _set_aside(files: list[Path], out: Path) -> None:
+    """Move files out of the way. Deleting could lose a user's own file that has one of our names."""
+    aside = next(path for number in count(1) if not (path := out / f"superseded_{number}").exists())
+    names = [path.relative_to(out) for path in files]
+    for name in names:
+        os.renames(out / name, aside / name)
+    warn(f"This run does not replace {listing(names, 3)}. They were moved to {str(aside)!r}.")

@@ -32,7 +32,7 @@ def roc(
     """
     table = _of_scenario(comparison, comparison.roc, scenario, "ROC curves need changed and unchanged genes")
     ax = style.axes(ax)
-    handles = {}
+    handles: dict[str, Any] = {}
     for method, rows, cue in _by_method(comparison, table):
         error = _ERRORS * rows["tpr_se"]
         ax.fill_between(

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Literal
+from typing import Any, Literal, TypeAlias
 
 import anndata as ad
 import numpy as np
@@ -21,7 +21,7 @@ from ._paper import simulate_paper
 from ._scoring import as_truth, count_calls, read_curve, roc_curve
 from ._simulate import simulate_counts, simulate_subjects
 
-Scenario = str | Callable[..., ad.AnnData] | ad.AnnData
+Scenario: TypeAlias = str | Callable[..., ad.AnnData] | ad.AnnData
 
 SIMULATORS: dict[str, Callable[..., ad.AnnData]] = {
     "paper": simulate_paper,

@@ -143,7 +143,7 @@ def _is_spec(spec: Any) -> bool:
 def _contestant(spec: Any, label: str | None) -> Contestant:
     method, options = spec if isinstance(spec, tuple | list) and _is_spec(spec) else (spec, {})
     if isinstance(method, partial) and not method.args:
-        method, options = method.func, method.keywords | dict(options)
+        options, method = method.keywords | dict(options), method.func
     if isinstance(method, str):
         require_choice("method", method, [*METHODS, *R_METHODS])
         name = method

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ..design import Design, parse_design
-from ..errors import InputError
+from ..errors import InputError, listing
 from ..expression import Values, prepare_expression
 from ._checks import Seed, as_generator, require_number
 from ._layout import Layout, crossed_layout
@@ -64,6 +64,11 @@ def simulate_paper(
     else:
         if not isinstance(base, ad.AnnData):
             raise InputError(f"base must be an AnnData, not {type(base).__name__}. Give a seed as rng=.")
+        if "condition" in base.obs and base.obs["condition"].nunique() > 1:
+            raise InputError(
+                f"The control arm has several conditions: {listing(base.obs['condition'].unique())}. "
+                "Keep only the samples of one."
+            )
         design = parse_design(
             pd.DataFrame(base.obs), time_key=time_key, condition_key=None, replicate_key=replicate_key
         )
