@@ -158,7 +158,7 @@ def test_sample_pca_and_mean_variance_match_direct_calculations():
 
 
 def with_gaps():
-    adata = study(sheet(("control", "treated", *"abcdefghijkl")))
+    adata = study(sheet(("control", "treated", *"abcdef")))
     adata.X[np.random.default_rng(0).random(adata.shape) < 0.3] = np.nan
     adata.X[:, 5] = np.nan
     return adata

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING
 
@@ -77,10 +78,11 @@ def enrich(
     batches = [
         dict(list(numbered.items())[start : start + _BATCH]) for start in range(0, len(numbered), _BATCH)
     ]
-    parts = [
-        gseapy.prerank(pd.Series(weights, index=stand_ins), batch, **options).res2d
-        for batch in tqdm(batches, "Testing gene sets", leave=False, disable=None, delay=1)
-    ]
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # of its use of pandas
+        parts = [
+            gseapy.prerank(pd.Series(weights, index=stand_ins), batch, **options).res2d
+            for batch in tqdm(batches, "Testing gene sets", leave=False, disable=None, delay=1)
+        ]
     found = pd.concat(parts).set_index("Term").loc[list(numbered)]
 
     es, nes, pvalue = found[["ES", "NES", "NOM p-val"]].to_numpy(dtype=float).T

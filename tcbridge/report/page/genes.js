@@ -10,6 +10,7 @@ const FIRST_COLUMNS = [
   "direction",
   "peak_group",
   "cluster",
+  "pvalue",
 ];
 const HEADINGS = { qvalue: "q-value", pvalue: "p-value", peak_lfc: "Peak log₂FC", mb: "MB" };
 const LARGEST_FIRST = ["score", "probability", "mahalanobis_sq", "mb", "peak_lfc"];
