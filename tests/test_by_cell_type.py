@@ -130,6 +130,7 @@ def test_backed_cells(cells, tmp_path):
         ({"cell_type_key": "cluster"}, "cell_type_key='cluster'"),
         ({"replicate_key": "donor"}, "replicate_key='donor'"),
         ({"reference": "mock"}, "^reference='mock'"),
+        ({"method": lambda adata: None}, "options of the functions"),
         ({"paired": True}, "paired="),
         ({"values": "log"}, "values='log'"),
         ({"covariates": ["depth"]}, "differs between the cells"),

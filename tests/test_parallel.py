@@ -129,3 +129,30 @@ def test_a_worker_killed_mid_run_changes_nothing(client, tmp_path):
 def test_bad_options_are_named(options):
     with pytest.raises(tc.InputError, match=next(iter(options))):
         ordered_map(abs, [1], **options)
+
+
+def test_own_functions_and_open_files_stay_in_this_process(monkeypatch, tmp_path):
+    monkeypatch.setattr(parallel, "_STARTUP_SECONDS", 0.0)
+    monkeypatch.setattr("joblib.effective_n_jobs", lambda n_jobs: 2)
+    seen = []
+
+    def counting(adata):
+        seen.append(adata.n_vars)
+        return adata.X[0]
+
+    tc.studies.compare(**STUDY | {"methods": counting})
+    assert seen == [200] * 6
+    tc.io.write_h5ad(tc.studies.simulate_paper(n_genes=100), tmp_path / "real.h5ad")
+    backed = tc.read(tmp_path / "real.h5ad", backed=True)
+    found = tc.studies.compare(**STUDY | {"scenario": partial(tc.studies.spike_in, backed), "methods": "mb"})
+    backed.file.close()
+    assert found.runs["auc"].nunique() > 1
+
+
+def test_a_scheduler_that_does_not_answer_is_a_mistake(monkeypatch, tmp_path, capsys):
+    def time_out(address):
+        raise OSError("Timed out")
+
+    monkeypatch.setattr("distributed.Client", time_out)
+    assert main(["compare", "--out", str(tmp_path), "--scheduler", "mocked"]) == 2
+    assert "No Dask scheduler answers" in capsys.readouterr().err

@@ -41,7 +41,8 @@ def roc(
         # Staggered marks keep curves apart that coincide.
         marks = (0.03 * len(handles), 0.2)
         (handles[method],) = ax.plot(rows["fpr"], rows["tpr"], markevery=marks, markersize=4, **cue)
-    ax.plot([0, 1], [0, 1], **style.guide())
+    if max_fpr == 1:  # in a close-up, the line of chance would run through the legend
+        ax.plot([0, 1], [0, 1], **style.guide())
     ax.axvline(comparison.fpr, **style.guide())
     ax.set(xlim=(0, max_fpr), ylim=(0, 1.01), xlabel="False positive rate", ylabel="True positive rate")
     style.legend(ax, list(handles.values()), handles, loc="lower right")

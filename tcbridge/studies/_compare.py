@@ -16,7 +16,7 @@ from ..parallel import ordered_map
 from ..stats.typing import Bools, Floats
 from ._checks import Seed, as_generator, require_count, require_number
 from ._comparison import Comparison, mean_and_error
-from ._methods import Contestant, Methods, contestants, is_builtin
+from ._methods import Contestant, Methods, contestants
 from ._paper import simulate_paper
 from ._scoring import as_truth, count_calls, read_curve, roc_curve
 from ._simulate import simulate_counts, simulate_subjects
@@ -100,9 +100,7 @@ def compare(
         for label, source in sources.items()
         for number, seed in enumerate(seeds[:1] if isinstance(source, ad.AnnData) else seeds)
     ]
-    # A user's function may keep state or hold what cannot be pickled, so it moves only when asked to.
-    functions = [*(entry.function for entry in entrants), *filter(callable, sources.values())]
-    if n_jobs is None and not all(map(is_builtin, functions)):
+    if n_jobs is None and not all(map(_can_move, [*sources.values(), *(e.function for e in entrants)])):
         n_jobs = 1
     scored = ordered_map(
         partial(_run, sources, entrants, shared, partial(_score, fpr=fpr, fdr=fdr, rank_by=rank_by)),
@@ -125,6 +123,16 @@ def compare(
         fpr=fpr,
         fdr=fdr,
     )
+
+
+def _can_move(part: Any) -> bool:
+    """Whether it may go to another process unasked. Users' functions may keep state; open files stay."""
+    if isinstance(part, partial):
+        data = [value for value in (*part.args, *part.keywords.values()) if isinstance(value, ad.AnnData)]
+        return all(map(_can_move, [part.func, *data]))
+    if isinstance(part, ad.AnnData):
+        return not part.isbacked
+    return str(getattr(part, "__module__", "")).startswith("tcbridge.")
 
 
 def _sources(scenario: Scenario | Mapping[Any, Scenario]) -> dict[Hashable, Any]:

@@ -34,10 +34,6 @@ class Contestant:
     function: Callable[..., Any]
     options: dict[str, Any]
 
-    @property
-    def is_builtin(self) -> bool:
-        return is_builtin(self.function)
-
     def accepts(self, option: str) -> bool:
         return option in inspect.signature(self.function).parameters
 
@@ -107,12 +103,6 @@ class Contestant:
         if isinstance(answer, pd.Series):
             return answer.to_frame("pvalue" if answer.name == "pvalue" else "score")
         return pd.DataFrame({"score": np.asarray(answer)})
-
-
-def is_builtin(function: Callable[..., Any]) -> bool:
-    """Whether a function is this package's, and so safe to send to another process unasked."""
-    function = function.func if isinstance(function, partial) else function
-    return str(getattr(function, "__module__", "")).startswith("tcbridge.")
 
 
 def contestants(methods: Methods, shared: Mapping[str, Any]) -> list[Contestant]:

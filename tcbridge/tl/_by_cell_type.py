@@ -99,6 +99,8 @@ def by_cell_type(
     """
     function = method_info(method).function if isinstance(method, str) else method
     parameters = inspect.signature(function).parameters
+    if not {*_DESIGN_KEYS, "copy"} <= parameters.keys():
+        raise InputError("method must take the options of the functions in tc.tl. Name one of those.")
     if unknown := options.keys() - (parameters.keys() - {"adata", "copy"}):
         raise InputError(f"The method does not take {min(unknown)}=. Leave it out, or check its spelling.")
     require_choice("values", options.get("values", "auto"), ("auto", "counts"))
