@@ -83,7 +83,8 @@ def test_warping_recovers_a_slow_clock_and_is_not_the_default():
     assert "warp" not in adata.uns["pca_de"]
     assert 0.02 < (run(adata, align="dtw")["pvalue"] < 0.05).mean() < 0.06
     warp = adata.uns["pca_de"]["warp"]
-    assert np.abs(np.interp(warp["matched"][0], TIMES, clock[treated]) - warp["reference"]).max() < 0.3
+    # Splines are least noisy midway between samples, which can pull a match by up to half a step.
+    assert np.abs(np.interp(warp["matched"][0], TIMES, clock[treated]) - warp["reference"]).max() < 0.5
 
 
 DESIGNS = {

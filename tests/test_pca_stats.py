@@ -25,7 +25,7 @@ def test_cross_validation_predicts_each_time_from_the_others():
         loadings, test = np.linalg.svd(genes[~held_out] - mean)[2][:k].T, (genes[held_out] - mean).T
         predicted = loadings[time] @ np.linalg.lstsq(loadings[others], test[others])[0]
         press[k - 1] += ((test[time] - predicted) ** 2).sum()
-    rmsecv = pca.cross_validate(genes.T)
+    rmsecv = pca.cross_validate((genes - genes.mean(axis=0)).T)
     np.testing.assert_allclose(rmsecv, np.sqrt(press / genes.size), rtol=1e-8)
     assert pca.first_minimum(rmsecv) == 2
 

@@ -38,20 +38,23 @@ def pca_de(
     times, readings, fitted, notes = _align(conditions, design, align, use)
     profiles = [condition.read(at) for condition, at in zip(conditions, readings, strict=True)]
     reference = profiles[0].filled
-    fitted |= _fit_model(reference[:, _by_name(expression.gene_names, reference, use)], n_components)
+    fitted |= _fit_model(
+        reference.take(_by_name(expression.gene_names, reference, use), axis=1), n_components
+    )
     loadings = fitted["loadings"][:, : fitted["n_components"]]
     held = fitted["variance_ratio"][: loadings.shape[1]].sum()
     notes.append(
         f"PCA model: {loadings.shape[1]} of {len(times)} components, holding {held:.1%} of the variance."
     )
-    scores = loadings.T @ reference - (loadings.T @ fitted["centre"])[:, None]
+    projected = loadings.T @ reference
+    scores = projected - (loadings.T @ fitted["centre"])[:, None]
     blank = np.full(expression.n_genes, np.nan)
     if design.is_single_series:
         notes.append("With no second condition, only the model was fitted: there are no p-values.")
         columns = {"score": sum_of_squares(scores), "pvalue": blank}
         return Result(columns, untested, {"scores": scores}, fitted, notes)
 
-    differences = np.vstack([loadings.T @ (reference - profile.filled) for profile in profiles[1:]])
+    differences = np.vstack([projected - loadings.T @ profile.filled for profile in profiles[1:]])
     published, checks = _published_test(differences, use)
     test = calibrate(expression, design, profiles, loadings, use)
     if test is None and n_components is None and loadings.shape[1] > (half := len(times) // 2):
@@ -142,8 +145,10 @@ def _by_name(names: np.ndarray, profiles: Floats, use: Bools) -> Ints:
 
 
 def _fit_model(profiles: Floats, n_components: float | None) -> dict[str, Any]:
-    """Equations 1 to 3, and the number of components to keep."""
-    variances, loadings = pca.principal_axes(np.cov(profiles))
+    """Equations 1 to 3, and the number of components to keep. Centres `profiles` in place."""
+    centre = profiles.mean(axis=1)
+    profiles -= centre[:, None]
+    variances, loadings = pca.principal_axes(profiles @ profiles.T / (profiles.shape[1] - 1))
     if variances[0] <= 1e-20:
         raise InputError("All genes have the same profile in the reference. Choose another reference.")
     ratio, rmsecv = variances / variances.sum(), pca.cross_validate(profiles)
@@ -162,7 +167,7 @@ def _fit_model(profiles: Floats, n_components: float | None) -> dict[str, Any]:
         "rmsecv": rmsecv,
         "variance_ratio": ratio,
         "loadings": loadings,
-        "centre": profiles.mean(axis=1),
+        "centre": centre,
     }
 
 

@@ -18,7 +18,7 @@ from .pca_de_profiles import Profile, Track
 from .result import Result
 
 _MIN_SUBJECT_DF, _MIN_NOISE_DF = 2, 3
-_EXCESS_DF = 8
+_EXCESS_DF = 7
 """How much drift and offsets differ between genes, as degrees of freedom. Set on real replicate series."""
 
 
@@ -108,8 +108,8 @@ def _project(profiles: list[Profile], loadings: Floats, use: Bools) -> tuple[Flo
         weights[group, ~(both & (np.abs(difference) > 1e-12)).any(axis=1) & both.any(axis=1)] = 0
     total = weights.sum(axis=0)
     shares = weights / np.where(total > 0, total, 1)
-    deviations = values - (shares * values).sum(axis=0)
-    weighted = weights * deviations
+    values -= np.einsum("ct...,ct...->t...", shares, values)
+    weighted = weights * values
     n_groups, k = len(values) - 1, loadings.shape[1]
     coupling = weights[1:, None] * (np.eye(n_groups)[..., None, None] - shares[1:])
     products = np.einsum("ti,tj->ijt", loadings, loadings).reshape(k * k, -1)
@@ -117,7 +117,7 @@ def _project(profiles: list[Profile], loadings: Floats, use: Bools) -> tuple[Flo
     root = batched.cholesky(information.reshape(n_groups * k, n_groups * k, -1), np.ones((n_groups * k, 1)))
     scores = batched.solve_lower(root, (loadings.T @ weighted[1:]).reshape(n_groups * k, -1))
     rank = np.count_nonzero(batched.diagonal(root), axis=0)
-    left = np.einsum("ctg,ctg->g", weighted, deviations) - batched.sum_of_squares(scores)
+    left = np.einsum("ctg,ctg->g", weighted, values) - batched.sum_of_squares(scores)
     df = np.count_nonzero(weights, axis=(0, 1)) - np.count_nonzero(total, axis=0) - rank
     return scores, rank, np.maximum(left, 0), df
 

@@ -32,7 +32,8 @@ class Track:
         missing = np.isnan(values)
         if not missing.any():
             counts = members.sum(axis=1, keepdims=True)
-            return cls(times, (members / counts) @ values, counts)
+            in_order = np.array_equal(times, time[rows])
+            return cls(times, values if in_order else (members / counts) @ values, counts)
         counts = members @ ~missing
         return cls(times, members @ np.where(missing, 0, values) / np.where(counts, counts, np.nan), counts)
 

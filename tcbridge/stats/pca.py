@@ -18,14 +18,13 @@ def principal_axes(covariance: Floats) -> tuple[Floats, Floats]:
     return variances, axes * np.sign(axes[largest, np.arange(len(axes))])
 
 
-def cross_validate(profiles: Floats) -> Floats:
+def cross_validate(centred: Floats) -> Floats:
     """RMSECV for 1 to times - 1 components (Wise and Ricker), over interleaved folds of the genes.
 
     Each value of a held-out gene is predicted from its other times. With R = I - PPᵀ, that error is
-    (Rx)_t / R_tt, so a fold's cross products are all that is needed.
+    (Rx)_t / R_tt, so a fold's cross products are all that is needed. Each time of `centred` has mean zero.
     """
-    n_times, n_genes = profiles.shape
-    centred = profiles - profiles.mean(axis=1, keepdims=True)
+    n_times, n_genes = centred.shape
     total, press = centred @ centred.T, np.zeros(n_times - 1)
     for fold in range(min(N_FOLDS, n_genes)):
         held_out = np.ascontiguousarray(centred[:, fold::N_FOLDS])
@@ -38,7 +37,7 @@ def cross_validate(profiles: Floats) -> Floats:
         added = axes * (axes * np.diag(scatter) + 2 * axes @ np.tril(scatter, -1))
         errors, leverage = (np.cumsum(part[:, :0:-1], axis=1)[:, ::-1] for part in (added, axes**2))
         press += (errors / np.maximum(leverage, _NEGLIGIBLE) ** 2).sum(axis=0)
-    return np.sqrt(np.maximum(press, 0) / profiles.size)
+    return np.sqrt(np.maximum(press, 0) / centred.size)
 
 
 def first_minimum(rmsecv: Floats) -> int:
