@@ -61,6 +61,13 @@ def test_warnings_point_at_the_caller_and_errors_leave_r_usable(in_r):
 
 
 @pytest.mark.r
+def test_ctrl_c_stops_r_and_leaves_it_usable(in_r):
+    with pytest.raises(KeyboardInterrupt):
+        in_r("tools::pskill(Sys.getpid(), tools::SIGINT); for (i in 1:1e7) sqrt(i); stop('went on')")
+    assert in_r("1 + 1") == 2
+
+
+@pytest.mark.r
 def test_threads_get_their_own_answers():
     def score(seed):
         return tc.r.limma(study(seed=seed), replicate_key=None, copy=True).varm["r_limma"]["score"]

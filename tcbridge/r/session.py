@@ -6,9 +6,11 @@ import functools
 import importlib.util
 import os
 import shutil
+import signal
 import threading
 import warnings
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -36,7 +38,10 @@ def _start() -> tuple[ModuleType, Any]:
             import rpy2.rinterface as rinterface
 
             if not rinterface.embedded.isinitialized():
+                handler = signal.getsignal(signal.SIGINT)
                 rinterface.initr()
+                if handler is not None and signal.getsignal(signal.SIGINT) is not handler:
+                    signal.signal(signal.SIGINT, handler)
         except Exception as error:  # the type depends on how rpy2 was built and on what is missing
             if not (os.environ.get("R_HOME") or shutil.which("R")):
                 raise RNotFoundError(f"This needs R, which is not installed. {_INSTALL_R}") from error
@@ -97,13 +102,37 @@ def _from_r(rinterface: ModuleType, value: Any) -> Any:
     return array == 1 if kind == "LGLSXP" else array
 
 
+@contextmanager
+def _interruptible(rinterface: ModuleType) -> Iterator[None]:
+    """Hand Ctrl-C to R. Raised in one of rpy2's callbacks, a KeyboardInterrupt would be printed and lost."""
+    if (
+        threading.current_thread() is not threading.main_thread()
+        or signal.getsignal(signal.SIGINT) is not signal.default_int_handler
+    ):
+        yield
+        return
+    library, flag = rinterface.openrlib.rlib, "UserBreak" if os.name == "nt" else "R_interrupts_pending"
+    signal.signal(signal.SIGINT, lambda *_: setattr(library, flag, 1))
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        if getattr(library, flag):  # it came too late for R to see
+            setattr(library, flag, 0)
+            raise KeyboardInterrupt
+
+
 def call(function: str, /, **arguments: Any) -> Any:
     """Call a function of scripts/, pass on its warnings and return its value in Python types."""
     with _starting:
         rinterface, guarded_call = _start()
     # Two threads in R crash the process. Freeing an R object enters R too, so none outlives this block.
     with rinterface.openrlib.rlock:
-        outcome = _from_r(rinterface, guarded_call(function, _to_r(rinterface, arguments)))
+        sent = _to_r(rinterface, arguments)
+        with _interruptible(rinterface):
+            answer = guarded_call(function, sent)
+        outcome = _from_r(rinterface, answer)
+        del sent, answer
     if "interrupted" in outcome:
         raise KeyboardInterrupt
     if "missing_package" in outcome:
