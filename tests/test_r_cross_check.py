@@ -58,6 +58,19 @@ def test_three_conditions_with_gaps_weights_and_a_missed_visit():
 
 
 @needs_r
+@pytest.mark.filterwarnings("ignore:Variable names are not unique")
+def test_equal_variances_and_repeated_gene_names():
+    signs = np.random.default_rng(0).choice([-1, 1], (8, 1, 60))
+    noise = (signs * np.array([-1, 0, 1])[:, None]).reshape(2, 4, 3, 60).swapaxes(1, 2).reshape(24, 60)
+    adata = study(matrix=noise + np.random.default_rng(1).normal(0, 0.05, (24, 60)))
+    adata.var_names = ["same"] * 60
+    check = tc.r.cross_check(adata)
+    assert check.agrees, check
+    assert "MB" not in check.values
+    assert {"moderated F", "PCA cross-validation"} <= check.values.keys()
+
+
+@needs_r
 def test_unreplicated_series_on_different_grids():
     obs = sheet(times=range(0, 80, 10), replicates=1)
     obs["time"] += 3 * (obs["condition"] == "treated")

@@ -57,10 +57,8 @@ def cross_check(
             f"cross_check needs an AnnData, not {type(adata).__name__}. Load the data with tc.read."
         )
     study = Study(*prepare(adata, options), paired)
-    if study.learned.n_genes == 0:
-        raise InputError(
-            "No gene varies between the samples, so there is nothing to check. Check the matrix."
-        )
+    if study.learned.n_genes < 3:
+        raise InputError("Fewer than 3 genes vary between the samples. Check the matrix, or pass more genes.")
     versions = {"tcbridge": __version__} | session.versions("limma")
     rows: dict[str, dict[str, Any]] = {}
     compared: dict[str, pd.DataFrame] = {}
@@ -70,18 +68,17 @@ def cross_check(
             sides = check.function(study)
             versions |= used
         except (InputError, RPackageNotFoundError, RError) as obstacle:
-            sides = Sides([None] * len(check.quantities), "", str(obstacle))
+            sides = Sides([str(obstacle)] * len(check.quantities), "")
         for quantity, pair in zip(check.quantities, sides.pairs, strict=True):
             row = {"difference": np.nan, "tolerance": quantity.tolerance, "status": "not checked", "n": 0}
-            row |= {"ran_in_r": "", "note": sides.note}
-            if pair is not None:
+            if isinstance(pair, str):
+                row |= {"ran_in_r": "", "note": pair}
+            else:
                 ours, theirs = (np.asarray(side, dtype=float).ravel() for side in pair)
                 compared[quantity.name] = pd.DataFrame({"tcbridge": ours, "R": theirs})
                 row["difference"] = difference = quantity.largest_difference(ours, theirs)
                 row["status"] = "agrees" if difference <= quantity.tolerance else "differs"
-                row |= {"n": np.count_nonzero(~np.isnan(theirs)), "ran_in_r": sides.ran}
-                if any(other is None for other in sides.pairs):
-                    row["note"] = ""  # it is about the quantity that has no values
+                row |= {"n": np.count_nonzero(~np.isnan(theirs)), "ran_in_r": sides.ran, "note": sides.note}
             rows[quantity.name] = row
     table = pd.DataFrame.from_dict(rows, orient="index").rename_axis("quantity")
     return CrossCheck(table, compared, versions, study.design.describe())

@@ -35,9 +35,9 @@ _SMALL_STATISTIC = 1e-3
 
 @dataclass(frozen=True)
 class Sides:
-    """tcbridge's and R's values for each quantity of a check. None stands for a quantity that has none."""
+    """tcbridge's and R's values for each quantity of a check. Text says why a quantity has none."""
 
-    pairs: list[tuple[Any, Any] | None]
+    pairs: list[tuple[Any, Any] | str]
     ran: str
     note: str = ""
 
@@ -72,7 +72,7 @@ def _normalisation(study: Study) -> Sides:
     try:
         require_testable(model, design)
     except InputError:
-        return Sides([factors, None], "calcNormFactors", "voom needs replicates.")
+        return Sides([factors, "voom needs replicates."], "calcNormFactors")
     weights = session.call(
         "reference_weights", counts=used.counts.T, nuisance=model.nuisance, effects=model.effects
     )
@@ -150,7 +150,11 @@ def _mb(study: Study) -> Sides:
     options: dict[str, Any] = study.options(n_groups=1) | {"paired": study.paired}
     timecourse(adata, key_added="theirs", **options)
     tl.mb(adata, key_added="ours", **options)
-    return Sides([_both(adata, "score"), _both(adata, "mb")], adata.uns["theirs"]["r"]["ran"], note)
+    unbounded = (
+        "The prior's degrees of freedom are infinite, where timecourse's MB is not the formula's limit."
+    )
+    log_odds = unbounded if np.isinf(adata.uns["theirs"]["nu"]) else _both(adata, "mb")
+    return Sides([_both(adata, "score"), log_odds], adata.uns["theirs"]["r"]["ran"], note)
 
 
 def _betr(study: Study) -> Sides:
@@ -171,7 +175,7 @@ def _pca(study: Study) -> Sides:
     deciding = slice(theirs["n_components"] + 1)
     curves, ran = (ours["rmsecv"][deciding], theirs["rmsecv"][deciding]), theirs["r"]["ran"]
     if study.design.is_single_series:
-        return Sides([curves, None], ran, "There is no second condition.")
+        return Sides([curves, "There is no second condition."], ran)
     if study.pvalues is None:
         study.pvalues = np.asarray(adata.varm["ours"]["pvalue_chi2"])
     return Sides([curves, _both(adata, "mahalanobis_sq")], ran)
@@ -206,8 +210,6 @@ def _storey(study: Study) -> Sides:
 
 
 def _auc(study: Study) -> Sides:
-    if study.learned.n_genes < 2:
-        raise InputError("A ROC curve needs two genes.")
     spread = np.nanstd(study.learned.values, axis=0)
     truth, score = spread.argsort().argsort() >= len(spread) // 2, study.learned.mean.round(1)
     # Named, not imported: the studies sit above this package in the import order.

@@ -1,8 +1,11 @@
 # BETR (Aryee et al. 2009) in plain R, gene by gene. This is tcbridge's own code, written from the paper and
 # the choices in docs/betr.md. It takes the arguments of the betr package, but it is not that package.
 
-# Smyth's prior. Variances of zero say nothing about it.
-variance_prior <- function(variance, df) limma::squeezeVar(variance[variance > 0], df)
+# Smyth's prior. Variances of zero, which rounding can leave slightly positive, say nothing about it.
+variance_prior <- function(variance, df) {
+  known <- variance[variance > 1e-13 * mean(variance)]
+  if (length(known) == 0) list(df.prior = 0, var.prior = 0) else limma::squeezeVar(known, df)
+}
 
 shrink_variances <- function(variance, df) {
   prior <- variance_prior(variance, df)

@@ -48,7 +48,8 @@ plain_pca_de <- function(values, genes, condition, time, n_components = NULL) {
 
   model <- prcomp(x[[1]], retx = FALSE)
   variance_ratio <- model$sdev^2 / sum(model$sdev^2)
-  rmsecv <- cross_validate(x[[1]][order(genes[keep], method = "radix"), ])
+  by_name <- do.call(order, c(list(genes[keep]), as.data.frame(x[[1]]), method = "radix"))
+  rmsecv <- cross_validate(x[[1]][by_name, ])
   k <- if (is.null(n_components)) {
     which(c(diff(rmsecv) >= 0, TRUE))[1]
   } else if (n_components < 1) {
