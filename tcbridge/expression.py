@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, get_args
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from .design import Design
@@ -39,6 +41,8 @@ class Expression:
         The user's precision weights, if any.
     counts, library
         For counts: the pooled counts, and each observation's TMM-normalised library size.
+    offset
+        For linear values: what was added before the log.
     """
 
     values: Floats
@@ -48,6 +52,7 @@ class Expression:
     weights: Floats | None = None
     counts: Floats | None = None
     library: Floats | None = None
+    offset: float | None = None
 
     @property
     def n_genes(self) -> int:
@@ -59,11 +64,20 @@ class Expression:
         mean = self.values.mean(axis=0)
         return np.nanmean(self.values, axis=0) if np.isnan(mean).any() else mean
 
+    def scaling(self, design: Design) -> dict[str, Any]:
+        """What the step to logs took from all genes together, in types that `uns` can store."""
+        if self.library is not None:
+            return {
+                "library": pd.DataFrame({"size": self.library}, index=pd.Index(design.names, dtype=object))
+            }
+        return {} if self.offset is None else {"offset": self.offset}
+
     def untestable(self) -> dict[str, Bools]:
         """The genes that no method can test, by reason."""
-        span = np.fmax.reduce(self.values, axis=0) - np.fmin.reduce(self.values, axis=0)
+        span = _span(self.values)
         reasons = {"constant": span <= 1e-12, "all missing": np.isnan(span)}
         if self.counts is not None:
+            reasons["constant"] |= _span(self.counts) == 0
             reasons["no counts"] = np.fmax.reduce(self.counts, axis=0) == 0
         return reasons
 
@@ -85,10 +99,23 @@ class Expression:
         return voom if self.weights is None else voom * self.weights
 
 
+def _span(values: Floats) -> Floats:
+    return np.fmax.reduce(values, axis=0) - np.fmin.reduce(values, axis=0)
+
+
 def prepare_expression(
-    adata: AnnData, design: Design, *, values: Values = "auto", layer: str | None = None, weights: Any = None
+    adata: AnnData,
+    design: Design,
+    *,
+    values: Values = "auto",
+    layer: str | None = None,
+    weights: Any = None,
+    scaling: Mapping[str, Any] | None = None,
 ) -> Expression:
-    """Check the matrix, pool technical replicates and bring it to the log2 scale."""
+    """Check the matrix, pool technical replicates and bring it to the log2 scale.
+
+    With the `scaling` of an earlier run, a subset of its genes gets the values that they had in that run.
+    """
     require_choice("values", values, get_args(Values))
     if adata.n_vars == 0:
         raise InputError("There are no genes. Check the file, or the subset that was taken.")
@@ -102,10 +129,10 @@ def prepare_expression(
     gene_names = np.asarray(adata.var_names)
     if kind == "counts":
         counts = _pool(matrix, design, average=False)
-        logs, informative, library = _normalise_counts(counts, design)
+        logs, informative, library = _normalise_counts(counts, design, scaling or {})
         expression = Expression(logs, kind, informative, gene_names, counts=counts, library=library)
     elif kind == "linear":
-        expression = _log_linear(matrix, design, gene_names)
+        expression = _log_linear(matrix, design, gene_names, scaling or {})
     else:
         expression = Expression(
             _pool(matrix, design, average=True), kind, np.ones(adata.n_vars, dtype=bool), gene_names
@@ -200,32 +227,48 @@ def _pool(matrix: Any, design: Design, *, average: bool) -> Floats:
     return total / present if average else total * (size / present)
 
 
-def _normalise_counts(counts: Floats, design: Design) -> tuple[Floats, Bools, Floats]:
-    def require_counts(library: Floats) -> None:
-        if not library.all():
-            empty = [name for name, total in zip(design.names, library, strict=True) if total == 0]
-            raise InputError(
-                f"The samples {listing(empty)} have no counts in any expressed gene. Remove them."
-            )
-
-    require_counts(np.nansum(counts, axis=1))
-    sizes = design.cell_sizes
-    informative = count_stats.well_expressed(counts, max(2, int(sizes[sizes > 0].min())))
-    expressed = counts.compress(informative, axis=1)
-    require_counts(np.nansum(expressed, axis=1))
-    library = np.nansum(expressed, axis=1) * count_stats.tmm_factors(expressed)
+def _normalise_counts(
+    counts: Floats, design: Design, scaling: Mapping[str, Any]
+) -> tuple[Floats, Bools, Floats]:
+    """Log counts per million, the well-expressed genes, and the normalised library sizes."""
+    sizes, informative = design.cell_sizes, _span(counts) > 0
+    if not informative.any():
+        return counts, informative, np.ones(len(counts))
+    varying = counts.compress(informative, axis=1)
+    known = scaling["library"]["size"] if "library" in scaling else pd.Series(dtype=float)
+    is_known = known.index.is_unique and pd.Index(design.names).isin(known.index).all()
+    library = known[list(design.names)].to_numpy() if is_known else _depth(varying, design)
+    informative[informative] = count_stats.well_expressed(
+        varying, library, max(2, int(sizes[sizes > 0].min()))
+    )
+    if not is_known:
+        expressed = counts.compress(informative, axis=1)
+        library = _depth(expressed, design) * count_stats.tmm_factors(expressed)
     return count_stats.log_cpm(counts, library, ~informative), informative, library
 
 
-def _log_linear(matrix: Any, design: Design, gene_names: np.ndarray) -> Expression:
+def _depth(counts: Floats, design: Design) -> Floats:
+    depth = np.nansum(counts, axis=1)
+    if not depth.all():
+        empty = listing(np.array(design.names)[depth == 0])
+        raise InputError(f"The samples {empty} have no counts in any expressed gene. Remove them.")
+    return depth
+
+
+def _log_linear(
+    matrix: Any, design: Design, gene_names: np.ndarray, scaling: Mapping[str, Any]
+) -> Expression:
     """log2(x), or log2(x + 1) if a gene that varies reaches zero."""
     matrix = matrix.toarray() if sparse.issparse(matrix) else matrix
     used = matrix[design.row_observation >= 0]
     zeros, silent = np.count_nonzero(used == 0, axis=0), np.fmax.reduce(used, axis=0) == 0
-    offset = np.where(silent, 1, float(zeros[~silent].any()))
+    offset = float(scaling.get("offset", zeros[~silent].any()))
+    informative = zeros <= len(used) / 2
+    if not (informative & (_span(used) > 0)).any():
+        informative = ~silent
     with np.errstate(divide="ignore", invalid="ignore"):  # rows that are left out may hold anything
-        logs = np.log2(matrix + offset)
-    return Expression(_pool(logs, design, average=True), "linear", zeros <= len(used) / 2, gene_names)
+        logs = np.log2(matrix + np.where(silent, 1, offset))
+    return Expression(_pool(logs, design, average=True), "linear", informative, gene_names, offset=offset)
 
 
 def _load_weights(adata: AnnData, weights: Any) -> Floats:

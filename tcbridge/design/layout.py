@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..stats.typing import Floats, Ints
+from ..stats.typing import Bools, Floats, Ints
 
 BASELINE = -1
 """The condition code of observations that all conditions share as their start."""
@@ -85,6 +85,20 @@ class Design:
     def shares_subjects(self) -> bool:
         """Whether some replicate label recurs across conditions."""
         return bool(self.subject.max() < self.series.max())
+
+    def select(self, keep: Bools) -> Design:
+        """The design of some observations."""
+        place = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)
+        return replace(
+            self,
+            time=self.time[keep],
+            condition=self.condition[keep],
+            subject=np.unique(self.subject[keep], return_inverse=True)[1],
+            series=np.unique(self.series[keep], return_inverse=True)[1],
+            covariates=self.covariates[keep],
+            row_observation=place[self.row_observation],
+            names=tuple(name for name, kept in zip(self.names, keep, strict=True) if kept),
+        )
 
     def describe(self) -> str:
         """The design in a few plain lines."""

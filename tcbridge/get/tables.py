@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 
 from .. import store
-from ..design import BASELINE
 from ..errors import InputError, listing
 from ..stats.typing import Ints
-from ..tl.runner import prepare
+from ..tl.analysis import Analysis
+from ..tl.curves import sample_conditions
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -23,10 +23,8 @@ def results(adata: AnnData, key: str | None = None) -> pd.DataFrame:
 
     `key` may be left out when `adata` holds one result, or one from `temporal_de`.
     """
-    table = store.read_table(adata, store.resolve_key(adata, key))
-    # Genes with gaps have fewer degrees of freedom, so p-values compare better than scores.
-    ranks = [table.index.to_numpy(dtype=str), -table["score"].to_numpy()]
-    return table.iloc[np.lexsort([*ranks, table["pvalue"].to_numpy()] if "pvalue" in table else ranks)]
+    analysis = Analysis(adata, key)
+    return analysis.table.iloc[analysis.order]
 
 
 def design(adata: AnnData, key: str | None = None) -> str:
@@ -95,19 +93,15 @@ def expression(adata: AnnData, key: str | None = None) -> tuple[pd.DataFrame, pd
 
     Returns
     -------
-    A samples × genes frame, and the `condition`, `time` and `subject` code of its rows. Counts are
-    normalised over the genes that `adata` now holds.
+    A samples × genes frame, and the `condition`, `time` and `subject` code of its rows.
     """
-    params = adata.uns[store.resolve_key(adata, key)]["params"]
-    prepared, layout = prepare(adata, {name: value for name, value in params.items() if name != "weights"})
-    labels = [*layout.conditions, *([] if layout.baseline is None else [layout.baseline])]
-    codes = np.where(layout.condition == BASELINE, len(layout.conditions), layout.condition)
+    prepared, layout = Analysis(adata, key).current
+    labels, codes = sample_conditions(layout)
     index = pd.Index(layout.names, name="sample")
     samples = {
         "condition": pd.Categorical.from_codes(codes, labels),
         "time": layout.time,
         "subject": layout.subject,
     }
-    return pd.DataFrame(prepared.values, index=index, columns=adata.var_names), pd.DataFrame(
-        samples, index=index
-    )
+    values = pd.DataFrame(prepared.values, index=index, columns=adata.var_names)
+    return values, pd.DataFrame(samples, index=index)

@@ -20,7 +20,7 @@ from ..stats.typing import Bools, Floats, Ints
 from .betr_errors import Covariance, error_covariance
 from .betr_pvalues import START_SHARE, calibrated_pvalues, strongest
 from .error_model import ErrorModel
-from .mean_model import MeanModel, per_time_model
+from .mean_model import per_time_model
 from .profiles import (
     Differences,
     condition_profiles,
@@ -79,7 +79,7 @@ def betr(
     notes += profile_notes(design, profiles)
     if against_zero:
         notes.append("Two colours: the mean log ratio is tested against zero at every time.")
-        expression, design, mean = _without_intercept(expression, design)
+        mean = replace(mean, model=Model(np.empty((len(design), 0)), mean.model.effects))
     complete = len(profiles.places[0]) == len(design) and not np.isnan(expression.values.sum())
     residuals = profiles.residuals[profiles.places] if complete else None
     errors = ErrorModel.estimate(expression, design, mean, weights, trend=False, residuals=residuals)
@@ -109,25 +109,6 @@ def _without_zero_start(expression: Expression, design: Design) -> tuple[Express
         return expression, []
     blanked = replace(expression, values=np.where(start[:, None], np.nan, expression.values))
     return blanked, ["Every value at the first time is zero or missing, so that time is left out."]
-
-
-def _without_intercept(expression: Expression, design: Design) -> tuple[Expression, Design, MeanModel]:
-    """One series, with a model that tests its mean at every time.
-
-    The linear model centres each gene. An extra observation, with a coefficient of its own, puts that
-    centre at zero and changes nothing else.
-    """
-    values = np.vstack([expression.values, -np.nansum(expression.values, axis=0)])
-    design = replace(
-        design,
-        time=np.append(design.time, design.time[0]),
-        condition=np.append(design.condition, 0),
-        subject=np.append(design.subject, design.subject.max() + 1),
-        series=np.append(design.series, design.series.max() + 1),
-    )
-    extra, basis = np.arange(len(design))[:, None] == len(design) - 1, np.eye(len(design.times))
-    model = Model(extra.astype(float), basis[design.time_index] * ~extra)
-    return replace(expression, values=values), design, MeanModel(model, design.times, basis)
 
 
 def _iterate(differences: Differences, use: Bools, alpha: float) -> _Estimate:

@@ -21,6 +21,7 @@ N_SLOW_WAVES = 8
 """The waves whose variances get their own degrees of freedom. Faster ones share theirs."""
 
 _EVIDENCE_NEEDED = 2.0
+_GLARING_RATIO = 3.0
 _LEARNING_BUDGET = 1 << 18
 _MAX_PRIOR_DF = 1e4
 
@@ -137,7 +138,7 @@ def _choose_grid(blocks: Blocks, model: Model, residuals: Floats) -> tuple[Grid,
         notes.append(f"By the data, the recurring labels {'do' if donor else 'do not'} pair the samples.")
     if 0 < between_df < basis.shape[1]:
         # Without evidence of subject effects in general, only a gene's own glaring one is believed.
-        smallest = 0.0 if series or serial or donor else 1.0
+        smallest = 0.0 if series or serial or donor else _GLARING_RATIO
         step = np.clip(2 / np.sqrt(between_df), 0.1, 0.35)
         grid = replace(
             grid, series=Axis.ratio(len(basis) / n_series, n_nodes=8, step=step, smallest=smallest)

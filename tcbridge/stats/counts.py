@@ -15,14 +15,14 @@ _MIN_COUNT, _MIN_TOTAL = 10, 15
 _MIN_EXPRESSED_GENES = 50
 
 
-def well_expressed(counts: Floats, min_samples: int) -> Bools:
+def well_expressed(counts: Floats, library: Floats, min_samples: int) -> Bools:
     """Genes with the equivalent of 10 counts in `min_samples` samples (Chen, Lun and Smyth 2016).
 
     As in edgeR's `filterByExpr`, only 70% of the samples beyond the tenth are asked for. When hardly any
     gene has that many, every gene with a count qualifies.
     """
     needed = min(min_samples, (30 + 7 * min_samples) / 10)
-    library, total = np.nansum(counts, axis=1), np.nansum(counts, axis=0)
+    total = np.nansum(counts, axis=0)
     threshold = (_MIN_COUNT - 1e-9) * library / np.median(library)
     expressed = (np.count_nonzero(counts >= threshold[:, None], axis=0) >= needed) & (total >= _MIN_TOTAL)
     return expressed if expressed.sum() >= min(_MIN_EXPRESSED_GENES, len(total) / 2) else total > 0

@@ -24,7 +24,7 @@ from .typing import Floats, Ints
 
 @dataclass(frozen=True)
 class Model:
-    """Model matrices with one row per observation. The nuisance columns must span the intercept."""
+    """Model matrices with one row per observation. Nuisance columns, if any, must span the intercept."""
 
     nuisance: Floats
     effects: Floats
@@ -219,12 +219,13 @@ class NormalEquations:
         matrix, self._layout = layout.model.matrix, layout
         n, p = matrix.shape
         weights = np.ones((n, 1)) if weights is None else weights
-        # Centring keeps the residual sum of squares, a difference, accurate.
         self._centre = values.mean(axis=0)
         if np.isnan(self._centre).any():
             present = ~np.isnan(values)
             weights, values = weights * present, np.where(present, values, 0)
             self._centre = values.sum(axis=0) / np.maximum(present.sum(axis=0), 1)
+        # Centring keeps the residual sum of squares, a difference, accurate. It needs an intercept.
+        self._centre *= layout.model.nuisance.size > 0
         values = values - self._centre
         self._n_observed = np.count_nonzero(weights, axis=0)
 

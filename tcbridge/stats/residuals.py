@@ -6,7 +6,7 @@ import numpy as np
 
 from .batched import sum_of_squares
 from .linear_model import Model, fitted_values
-from .typing import Bools, Floats
+from .typing import Bools, Floats, Ints
 
 _MAX_FACTORS = 4
 _DAMPING = 0.1
@@ -70,6 +70,24 @@ def kernel_evidence(covariance: Floats, residual_basis: Floats, kernels: list[Fl
     df = size * (size + 1) / 2 - sum(known.any() for known in directions)
     error = np.linalg.norm(remainder) / np.sqrt(df) if df > 0 else 0
     return [float(coordinate / max(error, 1e-12)) for coordinate in coordinates]
+
+
+def variance_wander(residuals: Floats, residual_basis: Floats, time: Ints) -> float:
+    """The variance, beyond chance, of a gene's log residual variance from one time to another.
+
+    With one variance, the times' shares of a gene's sum of squares are Dirichlet. Shares that scatter more
+    act like fewer degrees of freedom, and that loss gives the answer.
+    """
+    members = np.eye(time.max() + 1)[time].T
+    half_df = members @ sum_of_squares(residual_basis.T) / 2
+    members, half_df = members[half_df > 0.4], half_df[half_df > 0.4]
+    squares = (members @ residuals**2)[:, residuals.all(axis=0)]
+    if len(half_df) < 2 or squares.shape[1] < 100:
+        return 0.0
+    expected = half_df[:, None] / half_df.sum()
+    scatter = np.mean((squares / squares.sum(axis=0) / expected - 1) ** 2)
+    apparent_half_df = max(np.mean(1 / expected - 1) / max(scatter, 1e-12) - 1, 0.1)
+    return float(np.log1p(max(half_df.sum() / apparent_half_df - 1, 0) / (half_df.mean() + 1)))
 
 
 def without_shared_noise(effects: Floats, residuals: Floats, residual_df: int) -> Floats:

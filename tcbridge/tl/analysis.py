@@ -23,7 +23,12 @@ if TYPE_CHECKING:
     from anndata import AnnData
 
 N_TOP_RANKED = 100
-_DEPENDENT_OPTIONS = {"layer": ["values"], "condition_key": ["reference", "groups"]}
+_DEPENDENT_OPTIONS = {
+    "layer": ["values", "scaling"],
+    "values": ["scaling"],
+    "replicate_key": ["scaling"],
+    "condition_key": ["reference", "groups", "scaling"],
+}
 
 
 def gene_names(adata: AnnData, gene_symbols: str | None = None) -> np.ndarray:
@@ -64,7 +69,7 @@ class Analysis:
 
     @cached_property
     def order(self) -> Ints:
-        """All genes, best first and untested last."""
+        """All genes, best first and untested last. With gaps, p-values compare better than scores."""
         names = self.table.index.to_numpy(dtype=str)
         return np.lexsort((names, -self.column("score"), self.column("pvalue")))
 
@@ -118,7 +123,8 @@ class Analysis:
     def prepare(self, changes: Mapping[str, Any]) -> tuple[Expression, Design]:
         """The same with other options. A new layer or condition column voids what went with the old."""
         void = ["weights", *(name for changed in changes for name in _DEPENDENT_OPTIONS.get(changed, ()))]
-        kept = {name: value for name, value in self.record["params"].items() if name not in void}
+        stored = dict(self.record["params"], scaling=self.record["scaling"])
+        kept = {name: value for name, value in stored.items() if name not in void}
         if "condition_key" in kept and not {"condition_key", "reference", "groups"} & set(changes):
             # Saving sorts the labels anew, which must not change the reference or the order of the groups.
             obs: Any = self.adata.obs

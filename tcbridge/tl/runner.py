@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _DESIGN_OPTIONS = ("time_key", "condition_key", "replicate_key", "reference", "groups", "covariates")
-_VALUE_OPTIONS = ("values", "layer", "weights")
+_VALUE_OPTIONS = ("values", "layer", "weights", "scaling")
 
 SHARED_OPTIONS_DOC = """adata
         Samples in rows and genes in columns.
@@ -99,6 +99,7 @@ def run(name: str, method: Callable[..., Result], arguments: Mapping[str, Any]) 
     record = result.fitted | {
         "method": name,
         "params": _storable(options | {"values": expression.kind}),
+        "scaling": expression.scaling(design),
         "design": design.to_dict()
         | {"description": "\n".join([design.describe(), _VALUE_NOTES[expression.kind], *result.notes])},
     }

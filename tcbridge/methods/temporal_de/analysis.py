@@ -9,27 +9,36 @@ import numpy as np
 import pandas as pd
 
 from ...design import BASELINE, Design
-from ...errors import listing, require_choice
+from ...errors import InputError, listing, require_choice
 from ...expression import Expression
 from ...stats.fdr import benjamini_hochberg
-from ...stats.residuals import poor_sample_weights, scaled_residuals, unit_residuals, without_shared_noise
-from ...stats.typing import Bools, Floats, Ints
+from ...stats.linear_model import Fit
+from ...stats.residuals import (
+    poor_sample_weights,
+    scaled_residuals,
+    unit_residuals,
+    variance_wander,
+    without_shared_noise,
+)
+from ...stats.typing import Floats, Ints
+from ..copies import without_copies
 from ..error_model import ErrorModel, ModeratedFit
 from ..mean_model import MeanModel, allow_offsets, flexible_model, require_testable, untested_genes
 from ..result import Result
-from .calibration import pvalues
+from .calibration import NullModel
 from .effects import describe_effects
-from .mixture import Genes, Mixture, evidence_by_chunk
+from .mixture import Genes, Mixture
 from .shapes import FAMILIES, Shapes, build_shapes
 
 Hypothesis = Literal["any", "shape"]
 
 _MAX_DF = 1e4
-_PRECISION_RANGE = 4.0
+_PRECISION_RANGE = 16.0
 
 
 def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesis = "any") -> Result:
     require_choice("hypothesis", hypothesis, get_args(Hypothesis))
+    expression, design, notes = without_copies(expression, design)
     position = _neutral_positions(expression, design)
     # From here on nothing depends on which condition is the reference, or on what the conditions are called.
     neutral = replace(
@@ -48,7 +57,15 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
 
     untested = untested_genes(expression.values, design, tested.moderated.fit)
     usable = ~np.logical_or.reduce([np.isnan(tested.moderated.variance), *untested.values()])
-    score, pvalue = tested.test(shapes, usable)
+    if not usable.any():
+        raise InputError(
+            "No gene has enough varying values to estimate its noise. Check the matrix or layer."
+        )
+    wander = 0.0 if mean.is_spline else variance_wander(noise, mean.model.residual_basis, design.time_index)
+    null = NullModel(tested.genes.select(usable), tested.typical, mean.basis.shape[1], wander)
+    mixture = tested.learned.for_testing(tested.prior)
+    score = np.where(usable, mixture.score(tested.genes, shapes), np.nan)
+    pvalue = null.pvalues(score, shapes, mixture, tested.prior)
     columns, arrays, axes = describe_effects(
         whole.moderated,
         whole.posterior_mean(shapes),
@@ -64,20 +81,21 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
         fitted=whole.moderated.summary()
         | {
             "effects": axes,
+            "variance_wander": wander,
             "sample_weights": pd.DataFrame(
                 {"weight": sample_weights}, index=pd.Index(design.names, dtype=object)
             ),
             "shape_shares": dict(zip(FAMILIES, tested.learned.shares.sum(axis=0).tolist(), strict=True)),
         },
-        notes=[*_model_notes(mean, design, sample_weights), *errors.notes],
+        notes=[*notes, *_model_notes(mean, design, sample_weights), *errors.notes],
     )
 
 
 def _neutral_positions(expression: Expression, design: Design) -> Ints:
     """Each condition's place in an order that the values alone decide."""
-    level = np.nanmean(expression.values - expression.mean, axis=1, where=expression.informative)
-    means = [np.nanmean(level[design.condition == code]) for code in range(len(design.conditions))]
-    return np.argsort(np.argsort(means))
+    spread = np.nansum((expression.values - expression.mean) ** 2, axis=1)
+    totals = [spread[design.condition == code].sum() for code in range(len(design.conditions))]
+    return np.argsort(np.argsort(totals))
 
 
 def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Floats, Floats]:
@@ -111,7 +129,7 @@ class _Analysis:
 
     moderated: ModeratedFit
     genes: Genes
-    typical: Genes
+    typical: Fit
     prior: Mixture
     learned: Mixture
 
@@ -125,7 +143,7 @@ class _Analysis:
             np.clip(moderated.df, 1, _MAX_DF),
             _relative_precision(errors, moderated.variance),
         )
-        typical = Genes(errors.typical_fit(mean, sample_weights), np.ones(1), np.ones(1))
+        typical = errors.typical_fit(mean, sample_weights)
         prior = Mixture.prior(shapes, typical)
 
         # The weights are learned without the noise that genes share; the test then sees the untouched data.
@@ -133,26 +151,11 @@ class _Analysis:
         cleaned = without_shared_noise(teachers.fit.whitened, noise, mean.model.residual_basis.shape[1])
         return cls(moderated, genes, typical, prior, prior.learn(teachers.with_effects(cleaned), shapes))
 
-    def test(self, shapes: Shapes, usable: Bools) -> tuple[Floats, Floats]:
-        """Log Bayes factors and their p-values; NaN for genes that are not `usable`."""
-        mixture = self.learned.for_testing(self.prior)
-        score = np.hstack(
-            [part.log_bayes_factor(mixture.weights) for part in evidence_by_chunk(self.genes, shapes)]
-        )
-        score[~usable] = np.nan
-        if not usable.any():
-            return score, score
-        return score, pvalues(score, self.genes.select(usable), self.typical, shapes, mixture, self.prior)
-
     def posterior_mean(self, shapes: Shapes) -> Floats:
         """Of the whitened effects, shape (effects, genes)."""
         scale = np.sqrt(self.moderated.variance)
         genes = self.genes.with_effects(np.nan_to_num(self.moderated.fit.whitened / scale))
-        weights, null_share = self.learned.weights, self.learned.null_share
-        return (
-            np.hstack([part.posterior_mean(weights, null_share) for part in evidence_by_chunk(genes, shapes)])
-            * scale
-        )
+        return self.learned.posterior_mean(genes, shapes) * scale
 
 
 def _relative_precision(errors: ErrorModel, variance: Floats) -> Floats:

@@ -6,18 +6,21 @@ therefore cover the far tail, at a known weight, and p-values have no floor.
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from math import isqrt
 
 import numpy as np
 from scipy import special
 
 from ...stats import batched
+from ...stats.linear_model import Fit
 from ...stats.typing import Floats
-from .mixture import SIZES, Genes, Mixture, component_size, evidence_by_chunk
+from .mixture import SIZES, Genes, Mixture, component_size
 from .shapes import Shapes
 
 _DRAWS = 8192
 _NULL_DRAWS = 3072
+_FEWEST_BEYOND = 20
 
 
 def _lattice(n_points: int, n_dimensions: int) -> Floats:
@@ -31,48 +34,57 @@ def _quantiles(values: Floats, levels: Floats) -> Floats:
     return np.interp(levels, np.linspace(0, 1, len(values)), np.sort(values))
 
 
-def _draw(genes: Genes, typical: Genes, shapes: Shapes, proposal: Mixture) -> Genes:
-    """Genes of the typical design, with the real genes' spread of precision and degrees of freedom."""
-    fit = typical.fit
-    uniform = _lattice(_DRAWS, len(fit.root) + 4)
-    precision, df = _quantiles(genes.precision, uniform[-1]), _quantiles(genes.df, uniform[-2])
-    effects = special.ndtri(uniform[2:-2]) * (batched.diagonal(fit.root) > 0)
+@dataclass(frozen=True)
+class NullModel:
+    """Unchanged genes of the typical design, with the spread of precision and df that `genes` have.
 
-    weights = proposal.weights
-    chosen = np.searchsorted(weights.cumsum(), uniform[0] * weights.cumsum()[-1])
-    size, component = np.divmod(chosen, weights.shape[1])
-    size = SIZES[size] * precision * (np.arange(_DRAWS) >= _NULL_DRAWS)
-    curves = fit.root[..., 0].T @ shapes.curves
-    curves /= np.linalg.norm(curves, axis=0) + 1e-300
-    waves = fit.directions(shapes.waves)[..., 0].T
-    subspaces = [
-        *curves.T[..., None],
-        *(waves[:, :span] for span in shapes.spans),
-        np.diag(effects.any(axis=1) * 1.0),
-    ]
-    for index, subspace in enumerate(subspaces):
-        own = component == index
-        stretch = np.sqrt(1 + component_size(size[own], np.sum(subspace**2))) - 1
-        effects[:, own] += subspace @ (subspace.T @ effects[:, own]) * stretch
-    variance = 2 * special.gammaincinv(df / 2, uniform[1]) / df
-    return Genes(fit, df, precision).with_effects(effects / np.sqrt(variance))
+    Attributes
+    ----------
+    wander
+        The variance of a gene's log variance from time to time. It fattens the tail of short shapes.
+    """
 
+    genes: Genes
+    typical: Fit
+    n_times: int
+    wander: float
 
-def pvalues(
-    scores: Floats, genes: Genes, typical: Genes, shapes: Shapes, mixture: Mixture, prior: Mixture
-) -> Floats:
-    """The chance that an unchanged gene, like one of `genes`, has a log Bayes factor of `scores` or more."""
-    drawn = np.hstack(
-        [
-            [part.log_bayes_factor(mixture.weights), part.log_bayes_factor(prior.weights)]
-            for part in evidence_by_chunk(_draw(genes, typical, shapes, prior), shapes)
-        ]
-    )
-    score, log_ratio = drawn[:, np.argsort(-drawn[0])]
-    log_mass = -np.logaddexp(np.log(_NULL_DRAWS), np.log(_DRAWS - _NULL_DRAWS) + log_ratio)
-    log_tail = np.logaddexp.accumulate(log_mass)
-    # In the tail p × Bayes factor changes slowly, so that product is what is interpolated and held beyond the draws.
-    log_product = (log_tail - log_tail[-1] + score)[:20:-1]
-    inside = np.interp(scores, score[:20:-1], log_product)
-    log_p = np.where(scores < score[-1], 0, inside - scores)
-    return np.clip(np.exp(np.minimum(log_p, 0)), np.finfo(float).tiny, 1)
+    def _draw(self, shapes: Shapes, proposal: Mixture) -> tuple[Genes, Floats]:
+        """Draws from the null and then from the proposal, and factors that make their variances wander."""
+        fit, m = self.typical, len(self.typical.root)
+        uniform = _lattice(_DRAWS, 4 + m + self.n_times)
+        precision, df = _quantiles(self.genes.precision, uniform[-1]), _quantiles(self.genes.df, uniform[-2])
+        normal, estimable = special.ndtri(uniform[2:-2]), batched.diagonal(fit.root) > 0
+        effects = normal[:m] * estimable
+
+        cumulative = proposal.weights.cumsum()
+        size, component = np.divmod(
+            np.searchsorted(cumulative, uniform[0] * cumulative[-1]), len(shapes.family)
+        )
+        size = SIZES[size] * precision * (np.arange(_DRAWS) >= _NULL_DRAWS)
+        curves = fit.root[..., 0].T @ shapes.curves
+        curves /= np.linalg.norm(curves, axis=0) + 1e-300
+        waves = fit.directions(shapes.waves)[..., 0].T
+        subspaces = [*curves.T[..., None], *(waves[:, :span] for span in shapes.spans), np.eye(m) * estimable]
+        for index, subspace in enumerate(subspaces):
+            own = np.flatnonzero(component == index)
+            stretch = np.sqrt(1 + component_size(size[own], np.sum(subspace**2))) - 1
+            effects[:, own] += subspace @ (subspace.T @ effects[:, own]) * stretch
+        effects /= np.sqrt(2 * special.gammaincinv(df / 2, uniform[1]) / df)
+
+        variance = np.exp(np.sqrt(self.wander) * normal[m:])
+        factors = np.tile(np.sqrt(variance / variance.mean(axis=0)), (m // self.n_times, 1))
+        return Genes(fit, df, precision).with_effects(effects), factors
+
+    def pvalues(self, scores: Floats, shapes: Shapes, mixture: Mixture, proposal: Mixture) -> Floats:
+        """The chance that an unchanged gene's log Bayes factor under `mixture` reaches `scores`."""
+        draws, factors = self._draw(shapes, proposal)
+        drawn = mixture.score(draws.with_effects(draws.fit.whitened * factors), shapes)
+        order = np.argsort(-drawn)
+        drawn, log_ratio = drawn[order], proposal.score(draws, shapes)[order]
+        log_mass = -np.logaddexp(np.log(_NULL_DRAWS), np.log(_DRAWS - _NULL_DRAWS) + log_ratio)
+        log_tail = np.logaddexp.accumulate(log_mass)
+        # Far out, p times the Bayes factor hardly changes. Beyond the last well-counted draw it is held.
+        known, log_tail = drawn[:_FEWEST_BEYOND:-1], (log_tail - log_tail[-1])[:_FEWEST_BEYOND:-1]
+        log_p = np.interp(scores, known, log_tail) - np.maximum(scores - known[-1], 0)
+        return np.maximum(np.exp(log_p), np.finfo(float).tiny)

@@ -68,7 +68,7 @@ def describe_effects(
     `position` is each condition's place in the model, and `called` marks the significant genes.
     """
     groups = list(design.conditions[1:] or design.conditions)
-    shrunken, estimate, error, half_width = fields = _curves(
+    shrunken, estimate, _, half_width = fields = _curves(
         moderated, posterior_mean, _contrasts(mean, design, position), mean
     )
     # One series is zero at its first time by definition, which says nothing about its pattern.

@@ -25,6 +25,7 @@ SIZES = np.array([3.0, 10.0, 30.0, 150.0, 1500.0])
 
 _SIZE_SHARES = np.array([0.25, 0.3, 0.25, 0.15, 0.05])
 _PRIOR_GENES = 10.0
+_TIMING_PRIOR_GENES, _TIMING_STEPS = 50.0, 8
 _MAX_SPIKE_SHARE = FAMILIES["spike"]
 
 
@@ -94,11 +95,16 @@ class Evidence:
         """Of the mixture with these weights (sizes, components)."""
         return np.log(np.tensordot(weights, self.relative, axes=2)) + self.log_scale
 
+    def component_odds(self, weights: Floats, null_share: float) -> Floats:
+        """Posterior odds of no change and then of each component, shape (1 + components, genes)."""
+        unchanged = null_share / (1 - null_share) * np.exp(-self.log_scale)
+        return np.vstack([unchanged, np.einsum("sk,skg->kg", weights, self.relative)])
+
     def posterior_mean(self, weights: Floats, null_share: float) -> Floats:
         """Of the standardised effects, shape (effects, genes)."""
         k, fit = len(self._amplitudes), self._genes.fit
         odds = self.relative * weights[..., None]
-        total = odds.sum(axis=(0, 1)) + null_share / (1 - null_share) * np.exp(-self.log_scale)
+        total = self.component_odds(weights, null_share).sum(axis=0)
         single = (odds[:, :k] * self._shrinkage[0]).sum(axis=0) / total
         wide = (odds[:, k:] * self._shrinkage[1]).sum(axis=0) / total
         return (
@@ -122,8 +128,7 @@ def evidence_by_chunk(genes: Genes, shapes: Shapes) -> Iterator[Evidence]:
 class Mixture:
     """The share of each size and family among changed genes, shape (sizes, families), and of unchanged genes.
 
-    Within a family all components are equally likely. Noise that genes share can imitate one shape at one
-    time, but hardly a whole family.
+    `membership` (families, components) holds each component's share of its family.
     """
 
     shares: Floats
@@ -131,9 +136,9 @@ class Mixture:
     null_share: float = 0.9
 
     @classmethod
-    def prior(cls, shapes: Shapes, typical: Genes) -> Mixture:
+    def prior(cls, shapes: Shapes, typical: Fit) -> Mixture:
         """Before the data, over the components that the design can estimate."""
-        estimable = Evidence(typical, shapes).dimensions[:, 0] > 0
+        estimable = Evidence(Genes(typical, np.ones(1), np.ones(1)), shapes).dimensions[:, 0] > 0
         members = (np.arange(len(FAMILIES))[:, None] == shapes.family) & estimable
         shares = np.outer(_SIZE_SHARES, members.any(axis=1) * list(FAMILIES.values()))
         return cls(shares / shares.sum(), members / np.maximum(members.sum(axis=1, keepdims=True), 1))
@@ -142,6 +147,18 @@ class Mixture:
     def weights(self) -> Floats:
         """(sizes, components)."""
         return self.shares @ self.membership
+
+    def score(self, genes: Genes, shapes: Shapes) -> Floats:
+        """Each gene's log Bayes factor."""
+        weights = self.weights
+        return np.hstack([part.log_bayes_factor(weights) for part in evidence_by_chunk(genes, shapes)])
+
+    def posterior_mean(self, genes: Genes, shapes: Shapes) -> Floats:
+        """Of the standardised effects, shape (effects, genes)."""
+        weights = self.weights
+        return np.hstack(
+            [part.posterior_mean(weights, self.null_share) for part in evidence_by_chunk(genes, shapes)]
+        )
 
     def learn(self, genes: Genes, shapes: Shapes) -> Mixture:
         """Update the shares from the data, with this mixture as the prior."""
@@ -159,7 +176,24 @@ class Mixture:
         found = fit_weights(likelihood, start, _PRIOR_GENES * np.append(1, changed), cycles=10)
         shares = np.zeros(used.size)
         shares[used] = found[1:] / found[1:].sum()
-        return replace(self, shares=shares.reshape(self.shares.shape), null_share=float(found[0]))
+        learned = replace(self, shares=shares.reshape(self.shares.shape), null_share=float(found[0]))
+        return learned._with_timing(genes, shapes)
+
+    def _with_timing(self, genes: Genes, shapes: Shapes) -> Mixture:
+        """Learn the shares within each family, such as the usual onset, but only from many genes.
+
+        Noise that genes share can imitate one shape at one time far more easily than a whole family.
+        """
+        odds = np.hstack(
+            [part.component_odds(self.weights, self.null_share) for part in evidence_by_chunk(genes, shapes)]
+        )
+        membership, gain = self.membership, np.ones(len(shapes.family))
+        for _ in range(_TIMING_STEPS):
+            counts = gain * (odds[1:] @ (1 / (odds[0] + gain @ odds[1:])))
+            membership = (self.membership > 0) * counts + _TIMING_PRIOR_GENES * self.membership
+            membership /= np.maximum(membership.sum(axis=1, keepdims=True), 1)
+            gain = membership.sum(axis=0) / np.maximum(self.membership.sum(axis=0), 1e-300)
+        return replace(self, membership=membership)
 
     def for_testing(self, prior: Mixture) -> Mixture:
         """Hold spikes to their prior share. They rest on few samples, where real noise is least normal."""

@@ -85,6 +85,10 @@ def _classify(curves: Curves, peak: Floats, anchored: bool, redundancy: float) -
     # A strong curve is never exactly a window. Its misfit then sets how finely windows can be told apart.
     misfit = np.maximum(((weight * relative**2).sum(axis=0) - best) / max(n_times / redundancy - 1, 1), 1)
     mass = np.exp((explained - best) / (2 * np.sqrt(misfit)))
+    # There are far more windows that end early, so each kind of window starts with the same chance.
+    lasting = end > n_times - max(1, n_times // 8)
+    kind = np.where(lasting, (start > 0) * 1 + (start > max(1, n_times // 4)), 3)
+    mass /= np.bincount(kind)[kind, None]
     mass /= mass.sum(axis=0)
 
     # A window marks where the curve is above half its height; the onset goes back to where it is first clear.
@@ -93,7 +97,7 @@ def _classify(curves: Curves, peak: Floats, anchored: bool, redundancy: float) -
     for time in range(1, n_times):
         first[time] = np.where(present[time - 1], first[time - 1], time)
     onset = first[start]
-    lasting, early = (end == n_times)[:, None], onset + anchored <= max(1, n_times // 4)
+    lasting, early = lasting[:, None], onset + anchored <= max(1, n_times // 4)
     level = np.nanmin(curves.shrunken * np.sign(peak), axis=0) > 0.5 * np.abs(peak)
     constant = lasting & (onset == 0) & level & (not anchored)
     classes = (constant, lasting & early & ~constant, lasting & ~early, ~lasting)

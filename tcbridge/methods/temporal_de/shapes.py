@@ -39,7 +39,7 @@ class Shapes:
 
 
 def _single_curves(n_times: int) -> tuple[Floats, list[str]]:
-    """Windows, of which spikes, steps and the offset are cases, and ramps; shape (times, k)."""
+    """Windows, of which spikes, steps and the offset are cases, and gradual rises and fades; shape (times, k)."""
     edges = np.unique(np.linspace(0, n_times, _MAX_EDGES).round().astype(int)).tolist()
     windows = sorted({*combinations(edges, 2), *((start, start + 1) for start in range(n_times))})
     time = np.arange(n_times)
@@ -54,11 +54,14 @@ def _single_curves(n_times: int) -> tuple[Floats, list[str]]:
         else "short"
         for length in (end - start for start, end in windows)
     ]
-    if n_times > 2:
-        rising = [np.maximum(time - start, 0) for start in range(0, n_times - 2, max(1, n_times // 4))]
-        ramps = [*rising, rising[0][::-1], np.minimum(time, (n_times + 1) // 2)]
-        curves, families = curves + ramps, families + ["drift"] * len(ramps)
-    return np.array(curves, dtype=float).T, families
+    corners = sorted({min(edge, n_times - 1) for edge in edges})
+    rises = [
+        np.clip((time - start) / (end - start), 0, 1)
+        for start, end in combinations(corners, 2)
+        if end - start > 1
+    ]
+    fades = [1 - rise for rise in rises if rise[1] > 0]
+    return np.array(curves + rises + fades, dtype=float).T, families + ["drift"] * len(rises + fades)
 
 
 def _loadings(n_curves: int) -> Floats:
