@@ -1,0 +1,108 @@
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import sheet
+
+from tcbridge import InputError
+from tcbridge.design import parse_design, parse_times
+
+
+@pytest.mark.parametrize(
+    ("labels", "times", "unit"),
+    [
+        ([10, 2, 0.5], [10, 2, 0.5], ""),
+        (["10", " 2", "0,5", "1e-05"], [10, 2, 0.5, 1e-5], ""),
+        (["2h", "30 min", "0", "1 Day"], [120, 30, 0, 1440], "min"),
+        (["day 3", "Day 10", "D0"], [3, 10, 0], "d"),
+        (["T0", "T10", "t2"], [0, 10, 2], ""),
+        (["day-1", "day-3"], [1, 3], "d"),
+        (["D-1", "D0", "D3"], [-1, 0, 3], "d"),
+        (["1h30min", "2h", "45m"], [90, 120, 45], "min"),
+        (["24hpi", "3 dpi"], [24, 72], "h"),
+        (["E10.5", "E9.5"], [10.5, 9.5], ""),
+        (["6hours", "T12hr", "t_24_h"], [6, 12, 24], "h"),
+        (pd.to_timedelta(["30min", "2h"]), [0.5, 2], "h"),
+        (pd.to_datetime(["2024-01-02", "2024-01-01"]), [24, 0], "h"),
+        (pd.Categorical(["10h", "2h"]), [10, 2], "h"),
+    ],
+)
+def test_times_are_understood(labels, times, unit):
+    found, found_unit = parse_times(pd.Series(labels, name="time"))
+    np.testing.assert_allclose(found, times)
+    assert found_unit == unit
+
+
+@pytest.mark.parametrize(
+    ("labels", "cause"),
+    [
+        (["early", "2h"], "'early'.*cannot be read as a time"),
+        (["30", "2h"], "units cannot be compared"),
+        (["E18", "P1"], "units cannot be compared"),
+        (["0", "1,440"], "decimals or thousands"),
+        ([0, np.nan], "empty for the samples"),
+        ([0, np.inf], "cannot be read as a time"),
+    ],
+)
+def test_ambiguous_times_are_refused(labels, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_times(pd.Series(labels, name="time"))
+
+
+@pytest.mark.parametrize(
+    ("conditions", "options", "expected"),
+    [
+        (["mutant", "Wild-Type"], {}, ("Wild-Type", "mutant")),
+        (["infected", "MOCK"], {}, ("MOCK", "infected")),
+        (["b", "a"], {}, ("a", "b")),
+        (["a", "b", "c"], {"reference": "B ", "groups": "c"}, ("b", "c")),
+        (["a", "b"], {"groups": ["a"]}, ("b", "a")),
+        ([10, 2], {"reference": 10}, ("10", "2")),
+    ],
+)
+def test_the_reference(conditions, options, expected):
+    design = parse_design(sheet(conditions), **options)
+    assert design.conditions == expected
+    assert f"reference {expected[0]}" in design.describe()
+
+
+def test_the_first_category_is_the_reference():
+    obs = sheet(["a", "b"]).astype({"condition": pd.CategoricalDtype(["unused", "b", "a"])})
+    assert parse_design(obs).conditions == ("b", "a")
+
+
+def test_a_shared_baseline_is_never_the_reference():
+    obs = sheet(["x", "y"])
+    obs.loc[obs["time"] == 0, "condition"] = "control"
+    design = parse_design(obs)
+    assert (design.baseline, design.conditions) == ("control", ("x", "y"))
+    assert design.series.max() + 1 == 6
+    with pytest.raises(InputError, match="shared baseline"):
+        parse_design(obs, reference="control")
+
+
+def test_keys_match_in_any_letter_case():
+    assert len(parse_design(sheet().rename(columns=lambda name: f" {name.title()}"))) == 24
+
+
+@pytest.mark.parametrize(
+    ("obs", "options", "cause"),
+    [
+        (sheet().drop(columns="replicate"), {}, "'replicate' does not name.*'condition', 'time'.*None"),
+        (sheet(), {"condition_key": "strain"}, "'strain' does not name.*None"),
+        (sheet(times=[4]), {}, "only one time point"),
+        (sheet(["a"]), {}, "only one condition.*condition_key=None"),
+        (sheet(), {"reference": "wt"}, "not a condition.*'control', 'treated'"),
+        (sheet(), {"groups": ["control"]}, "no condition besides"),
+        (sheet(), {"condition_key": None, "reference": "control"}, "need conditions"),
+        (sheet().assign(age=np.nan), {"covariates": ["age"]}, "'age' is empty"),
+        (sheet().iloc[:0], {}, "no samples"),
+    ],
+)
+def test_bad_designs_are_refused(obs, options, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_design(obs, **options)
+
+
+def test_numbered_batches_are_labels_and_measurements_are_numbers():
+    obs = sheet().assign(batch=np.arange(24) % 3 + 1, age=np.arange(24) + 20)
+    assert "batch (3 levels), age (numeric)" in parse_design(obs, covariates=["batch", "age"]).describe()

@@ -1,0 +1,169 @@
+"""What every method promises about values, bad input and stored results."""
+
+import anndata as ad
+import numpy as np
+import pandas as pd
+import pytest
+from helpers import sheet, study
+from scipy import sparse
+
+import tcbridge as tc
+from tcbridge.registry import METHODS
+
+every_method = pytest.mark.parametrize("name", METHODS)
+
+
+def table(name, adata, **options):
+    return getattr(tc.tl, name)(adata, copy=True, **options).varm[name]
+
+
+def assert_same(found, expected, rtol=1e-6):
+    columns = [column for column in ("score", "pvalue") if column in expected]
+    np.testing.assert_allclose(found[columns], expected[columns], rtol=rtol, atol=1e-9)
+
+
+@pytest.fixture(scope="module")
+def counts():
+    return tc.studies.simulate_counts(n_genes=300, times=6)
+
+
+@every_method
+def test_the_container_does_not_matter(name, counts, tmp_path):
+    expected = table(name, counts)
+    packed = ad.AnnData(sparse.csr_matrix(counts.X, dtype=np.float32), obs=counts.obs, var=counts.var)
+    packed.write_h5ad(tmp_path / "sparse.h5ad")
+    counts.write_h5ad(tmp_path / "dense.h5ad")
+    backed = [ad.read_h5ad(tmp_path / file, backed="r") for file in ("sparse.h5ad", "dense.h5ad")]
+    for other in (packed, counts[:, :], *backed):
+        getattr(tc.tl, name)(other)
+        assert_same(other.varm[name], expected, rtol=1e-12)
+    assert name not in counts.uns
+    layered = ad.AnnData(
+        np.zeros(counts.shape), obs=counts.obs, var=counts.var, layers={"n": packed.X.tocsc()}
+    )
+    assert_same(table(name, layered, layer="n"), expected, rtol=1e-12)
+
+
+@every_method
+def test_order_and_untestable_genes_do_not_matter(name):
+    adata, rng = study(sheet(times=range(6))), np.random.default_rng(0)
+    padded = study(adata.obs, matrix=np.hstack([adata.X, np.tile([5.0, 0, np.nan], (adata.n_obs, 10))]))
+    found = table(name, padded[rng.permutation(padded.n_obs), rng.permutation(padded.n_vars)])
+    assert_same(found.loc[adata.var_names], table(name, adata))
+    untested = found.drop(index=adata.var_names)
+    assert untested["status"].value_counts().to_dict() == {"constant": 20, "all missing": 10}
+    assert untested.drop(columns="status").isna().all(axis=None)
+
+
+@every_method
+def test_results_survive_saving_and_subsetting(name, tmp_path):
+    adata = study(sheet(["a/b", "treated"], times=range(6)))
+    getattr(tc.tl, name)(adata)
+    expected = tc.get.results(adata)
+    adata[:, expected.index[:40]].copy().write_h5ad(tmp_path / "result.h5ad")
+    stored = tc.read(tmp_path / "result.h5ad")
+    pd.testing.assert_frame_equal(
+        tc.get.results(stored).astype(object), expected[:40].astype(object), check_index_type=False
+    )
+    assert "reference a/b" in tc.get.design(stored)
+
+
+def test_a_subset_of_genes_keeps_its_normalisation(counts):
+    adata = tc.tl.moderated_f(counts, copy=True)
+    top = tc.get.results(adata).index[:10]
+    pd.testing.assert_frame_equal(tc.get.expression(adata[:, top])[0], tc.get.expression(adata)[0][top])
+
+
+@pytest.mark.parametrize("name", ["temporal_de", "moderated_f", "betr"])
+def test_technical_replicates_are_no_evidence(name, counts):
+    adata, rng = study(), np.random.default_rng(0)
+    noise, part = rng.normal(size=adata.shape), rng.binomial(counts.X, 0.3)
+    for whole, rows in ((adata, [adata.X + noise, adata.X - noise]), (counts, [part, counts.X - part])):
+        obs = pd.concat([whole.obs, whole.obs.rename(index="{}b".format)])
+        for matrix in (np.vstack(rows), sparse.csr_matrix(np.vstack(rows))):
+            assert_same(table(name, ad.AnnData(matrix, obs=obs, var=whole.var)), table(name, whole))
+
+
+def test_linear_values_are_logged_but_never_guessed():
+    logs = study()
+    for scale in (1, 2**-9):
+        linear = study(matrix=scale * 2**logs.X)
+        with pytest.raises(tc.InputError, match="values='linear'"):
+            tc.tl.moderated_f(linear)
+        assert_same(table("moderated_f", linear, values="linear"), table("moderated_f", logs))
+    with pytest.warns(tc.TcbridgeWarning, match="not logs") as caught:
+        tc.tl.moderated_f(study(matrix=2**logs.X), values="log")
+    assert caught[0].filename == __file__
+
+
+def test_low_counts_are_scored_without_disturbing_the_rest(counts):
+    low = np.random.default_rng(0).poisson(0.05, (counts.n_obs, 3000))
+    low[:, 0] = np.where(counts.obs["condition"] == "treated", 5, 0)
+    found = table("moderated_f", study(counts.obs, matrix=np.hstack([counts.X, low])), replicate_key=None)
+    np.testing.assert_allclose(
+        found["score"][:300], table("moderated_f", counts, replicate_key=None)["score"], rtol=0.02
+    )
+    assert found["qvalue"].iloc[300] < 0.05
+    assert not (found["qvalue"][301:] < 0.05).any()
+
+
+def edited(value):
+    adata = study()
+    matrix = adata.X.astype(type(value) if isinstance(value, float) else object)
+    matrix[2, 7] = value
+    return study(matrix=matrix)
+
+
+@pytest.mark.parametrize(
+    ("adata", "options", "cause"),
+    [
+        (edited(-np.inf), {}, "'g7' have infinite values"),
+        (edited("oops"), {}, "holds text.*oops"),
+        (edited(-1.0), {"values": "counts"}, "cannot be negative"),
+        (study(), {"values": "tpm"}, "'log', 'counts', 'linear'"),
+        (study(), {"layer": "raw"}, "layer='raw' does not exist"),
+        (study(), {"key_added": "a/b"}, "without '/'"),
+        (study(sheet(replicates=1)), {}, "no replicates.*pca_de"),
+        (study(matrix=np.ones((24, 5))), {}, "No gene varies"),
+        (study(matrix=np.eye(24)[:, 1:] * 50), {}, "'s0' have no counts"),
+        (study(sheet().assign(day=["x"] * 12 + ["y"] * 12)), {"covariates": "day"}, "confounded.*'day"),
+    ],
+)
+@pytest.mark.parametrize("name", ["temporal_de", "moderated_f"])
+def test_bad_input_leaves_earlier_results_whole(name, adata, options, cause):
+    adata = adata.copy()
+    adata.uns[name] = {"method": name, "format_version": 1}
+    with pytest.raises(tc.InputError, match=cause):
+        getattr(tc.tl, name)(adata, **options)
+    assert (dict(adata.uns), list(adata.varm)) == ({name: {"method": name, "format_version": 1}}, [])
+
+
+def test_a_users_own_data_is_not_overwritten():
+    adata = study()
+    adata.uns["notes"] = "mine"
+    with pytest.raises(tc.InputError, match="other data under 'notes'"):
+        tc.tl.moderated_f(adata, key_added="notes")
+
+
+def test_a_rerun_under_one_key_leaves_nothing_stale():
+    adata = study()
+    tc.tl.temporal_de(adata, key_added="de")
+    tc.tl.moderated_f(adata, key_added="de")
+    assert list(adata.varm) == ["de"]
+    with pytest.raises(tc.InputError, match="has no 'lfc'"):
+        tc.get.effects(adata)
+
+
+def test_a_newer_format_is_refused():
+    adata = tc.tl.moderated_f(study(), copy=True)
+    adata.uns["moderated_f"]["format_version"] += 1
+    with pytest.raises(tc.InputError, match="Upgrade"):
+        tc.get.results(adata)
+
+
+@pytest.mark.parametrize("n_genes", [1, 2, 5])
+@pytest.mark.parametrize("name", ["temporal_de", "moderated_f"])
+def test_a_handful_of_genes_is_tested(name, n_genes):
+    found = table(name, study(n_genes=n_genes, n_changed=1))
+    assert (found["status"] == "ok").all()
+    assert found["pvalue"].iloc[0] < 0.05
