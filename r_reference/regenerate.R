@@ -69,7 +69,7 @@ store("outputs/plain_r_betr.csv", c("limma", "mvtnorm"), {
 })
 store("outputs/plain_r_pca.csv", "stats", {
   fit <- plain_pca_de(logs, rownames(logs), as.integer(samples$condition == "treated"), samples$time)
-  fit$columns[c("mahalanobis_sq", "pvalue_chi2")]
+  data.frame(fit$columns[c("mahalanobis_sq", "pvalue_chi2")], row.names = rownames(logs))
 })
 
 cases <- c(two_conditions = "2D", unbalanced = "2D", one_condition = "1D", paired = "paired")

@@ -117,7 +117,7 @@ def test_betr(method, case, options):
 def test_pca(method):
     adata, expected = given("logs"), stored("plain_r_pca")
     (tc.tl.pca_de if method == "native" else tc.r.pca_de)(adata, key_added="p")
-    assert_allclose(adata.varm["p"][expected.columns], expected, rtol=1e-8)
+    assert_allclose(adata.varm["p"].loc[expected.index, expected.columns], expected, rtol=1e-8)
 
 
 @pytest.mark.parametrize("method", ["native", pytest.param("adapter", marks=pytest.mark.r)])
