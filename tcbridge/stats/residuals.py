@@ -92,7 +92,7 @@ def variance_wander(residuals: Floats, residual_basis: Floats, time: Ints) -> fl
 
 def without_shared_noise(effects: Floats, residuals: Floats, residual_df: int) -> Floats:
     """Standardised effects (m, genes), less what the genes' loadings on the main residual factors predict."""
-    n_factors = min(_MAX_FACTORS, residual_df // 4, effects.shape[1] // 50)
+    n_factors = min(_MAX_FACTORS, residual_df // 3, effects.shape[1] // 50)
     if n_factors == 0:
         return effects
     loadings = np.linalg.eigh(residuals @ residuals.T)[1][:, -n_factors:].T @ residuals

@@ -57,7 +57,8 @@ def fit_variance_prior(
         The genes to learn from; by default all.
     """
     half_df = np.atleast_1d(df) / 2
-    usable = (variance > 0) & (half_df > 0)
+    zero = 1e-13 * np.mean(variance, where=variance > 0) if (variance > 0).any() else 0  # up to rounding
+    usable = (variance > zero) & (half_df > 0)
     if use is not None and np.count_nonzero(usable & use) >= 2:
         usable &= use
     known = variance[usable]

@@ -11,6 +11,7 @@ import pandas as pd
 from ...design import BASELINE, Design
 from ...errors import InputError, listing, require_choice
 from ...expression import Expression
+from ...stats.batched import sum_of_squares
 from ...stats.fdr import benjamini_hochberg
 from ...stats.linear_model import Fit
 from ...stats.residuals import (
@@ -33,6 +34,7 @@ from .shapes import FAMILIES, Shapes, build_shapes
 Hypothesis = Literal["any", "shape"]
 
 _MAX_DF = 1e4
+_SHARED_NOISE_DISCOUNT = 0.1
 _PRECISION_RANGE = 16.0
 
 
@@ -146,10 +148,16 @@ class _Analysis:
         typical = errors.typical_fit(mean, sample_weights)
         prior = Mixture.prior(shapes, typical)
 
-        # The weights are learned without the noise that genes share; the test then sees the untouched data.
+        # Shared noise is removed only to learn the mixture. Removing it for the test would invent effects
+        # whenever a real one lies along it, so there it can only take a little evidence away.
         teachers = genes if informative.all() else genes.select(informative)
-        cleaned = without_shared_noise(teachers.fit.whitened, noise, mean.model.residual_basis.shape[1])
-        return cls(moderated, genes, typical, prior, prior.learn(teachers.with_effects(cleaned), shapes))
+        effects = teachers.fit.whitened
+        cleaned = without_shared_noise(effects, noise, mean.model.residual_basis.shape[1])
+        explained = 1 - np.einsum("mg,mg->g", cleaned, effects) / (sum_of_squares(effects) + 1e-300)
+        discount = np.ones(len(genes))
+        discount[informative] -= _SHARED_NOISE_DISCOUNT * np.clip(explained, 0, 1.5)
+        learned = prior.learn(teachers.with_effects(cleaned), shapes)
+        return cls(moderated, genes.with_effects(genes.fit.whitened * discount), typical, prior, learned)
 
     def posterior_mean(self, shapes: Shapes) -> Floats:
         """Of the whitened effects, shape (effects, genes)."""

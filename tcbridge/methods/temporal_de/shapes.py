@@ -14,7 +14,7 @@ from ..mean_model import MeanModel
 FAMILIES = {"spike": 0.2, "short": 0.1, "long": 0.2, "offset": 0.2, "drift": 0.1, "smooth": 0.1, "free": 0.1}
 """Each family of shapes, with its prior share."""
 
-_MAX_EDGES = 9
+_MAX_EDGES, _MAX_EDGES_OF_MANY_CONDITIONS = 13, 9
 _SMOOTH_WAVES = (2, 3, 5, N_SLOW_WAVES)
 
 
@@ -38,9 +38,9 @@ class Shapes:
     family: Ints
 
 
-def _single_curves(n_times: int) -> tuple[Floats, list[str]]:
+def _single_curves(n_times: int, n_edges: int) -> tuple[Floats, list[str]]:
     """Windows, of which spikes, steps and the offset are cases, and gradual rises and fades; shape (times, k)."""
-    edges = np.unique(np.linspace(0, n_times, _MAX_EDGES).round().astype(int)).tolist()
+    edges = np.unique(np.linspace(0, n_times, n_edges).round().astype(int)).tolist()
     windows = sorted({*combinations(edges, 2), *((start, start + 1) for start in range(n_times))})
     time = np.arange(n_times)
     curves = [(time >= start) & (time < end) for start, end in windows]
@@ -72,7 +72,8 @@ def _loadings(n_curves: int) -> Floats:
 
 
 def build_shapes(mean: MeanModel) -> Shapes:
-    curves, families = _single_curves(len(mean.times))
+    n_edges = _MAX_EDGES if mean.n_curves == 1 else _MAX_EDGES_OF_MANY_CONDITIONS
+    curves, families = _single_curves(len(mean.times), n_edges)
     loadings = _loadings(mean.n_curves)
     spans = [n * mean.n_curves for n in _SMOOTH_WAVES if n < mean.basis.shape[1]]
     names = [*np.repeat(families, loadings.shape[1]), *["smooth"] * len(spans), "free"]
