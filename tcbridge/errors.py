@@ -55,5 +55,6 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise MissingDependencyError(
-            f'This needs {module}, which is not installed. In the tcbridge folder, run: pip install ".[{extra}]"'
+            f"This needs {module}, which is not installed. "
+            f'In the tcbridge folder, run: pip install ".[{extra}]"'
         ) from error

@@ -140,14 +140,28 @@ def prepare_expression(
     return expression if weights is None else _with_weights(expression, _load_weights(adata, weights), design)
 
 
+def main_matrix(adata: AnnData) -> Any:
+    """`X`, or None if there is none. For a backed file without it, anndata would raise KeyError."""
+    return None if adata.isbacked and "X" not in adata.file else adata.X
+
+
+def copy_of(adata: AnnData) -> AnnData:
+    """A copy that is independent of any file behind `adata`."""
+    if not adata.isbacked:
+        return adata.copy()
+    if "X" not in adata.file:
+        raise InputError("A backed file without X cannot be copied. Open it with tc.read, or without backed.")
+    return adata.to_memory(copy=True)
+
+
 def _load(adata: AnnData, layer: str | None) -> Any:
     """X or a layer in memory: a float64 array, or CSR if it is sparse."""
-    if layer is not None and layer not in adata.layers:
-        names = listing(name for name in adata.layers if name is not None) or "none"
-        raise InputError(f"layer={layer!r} does not exist. The layers are: {names}. Pass None to use X.")
-    matrix = adata.X if layer is None else adata.layers[layer]
+    matrix = main_matrix(adata) if layer is None else adata.layers.get(layer)
     if matrix is None:
-        raise InputError("adata.X is empty. Name the layer that holds the expression values.")
+        names = listing(name for name in adata.layers if name is not None) or "none"
+        if layer is None:
+            raise InputError(f"adata.X is empty. Name the values with layer=. The layers are: {names}.")
+        raise InputError(f"layer={layer!r} does not exist. The layers are: {names}. Pass None to use X.")
     for loader in ("compute", "to_memory"):  # Dask, and sparse data on disk
         if hasattr(matrix, loader):
             matrix = getattr(matrix, loader)()
@@ -157,7 +171,8 @@ def _load(adata: AnnData, layer: str | None) -> Any:
         return np.asarray(matrix, dtype=float)
     except (TypeError, ValueError) as error:
         raise InputError(
-            f"The expression matrix holds text ({error}). Replace it with a number, or with NaN if it is missing."
+            f"The expression matrix holds text ({error}). Replace it with a number, or with NaN "
+            "if it is missing."
         ) from None
 
 
@@ -182,7 +197,8 @@ def _kind(matrix: Any, values: Values, adata: AnnData, design: Design) -> str:
         )
     if values == "log" and highest > _LARGEST_LOG:
         warn(
-            f"values='log', but the largest value is {highest:g}. If these are not logs, pass 'counts' or 'linear'."
+            f"values='log', but the largest value is {highest:g}. "
+            "If these are not logs, pass 'counts' or 'linear'."
         )
     if values != "auto":
         return values
@@ -191,8 +207,9 @@ def _kind(matrix: Any, values: Values, adata: AnnData, design: Design) -> str:
         return "counts"
     if highest > _LARGEST_LOG or (lowest >= 0 and _skewness(numbers) > _SKEW_OF_LOGS):
         raise InputError(
-            f"The values run from {lowest:g} to {highest:g} and look like neither logs nor whole counts. Say what "
-            "they are: values='linear' for intensities, TPM or FPKM, values='counts' for estimated counts, or values='log'."
+            f"The values run from {lowest:g} to {highest:g} and look like neither logs nor whole counts. "
+            "Say what they are: values='linear' for intensities, TPM or FPKM, values='counts' for estimated "
+            "counts, or values='log'."
         )
     return "log"
 
@@ -279,7 +296,10 @@ def _load_weights(adata: AnnData, weights: Any) -> Floats:
                 f"weights={weights!r} is neither a layer nor a column of obs. Name one, or pass an array."
             )
         weights = _load(adata, weights) if weights in adata.layers else adata.obs[weights]
-    array = weights.toarray() if sparse.issparse(weights) else np.asarray(weights, dtype=float)
+    try:
+        array = weights.toarray() if sparse.issparse(weights) else np.asarray(weights, dtype=float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"weights must be numbers ({error}). Give precisions of 0 or more.") from None
     if array.shape not in (adata.shape, (adata.n_obs,)):
         raise InputError(
             f"weights has shape {array.shape}. Give one per sample, or samples × genes: {adata.shape}."

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +23,10 @@ def _is_record(entry: object) -> bool:
 
 def result_keys(adata: AnnData) -> list[str]:
     """The keys of the results that `adata` holds."""
+    if not hasattr(adata, "varm"):
+        raise InputError(
+            f"Results are read from an AnnData, not {type(adata).__name__}. Pass the analysed one."
+        )
     return [key for key, entry in adata.uns.items() if _is_record(entry) and key in adata.varm]
 
 
@@ -32,6 +36,15 @@ def require_free_key(adata: AnnData, key: str) -> None:
         raise InputError(f"key_added={key!r} cannot be stored in h5ad. Use a name without '/'.")
     if (key in adata.uns or key in adata.varm) and not _is_record(adata.uns.get(key)):
         raise InputError(f"adata already holds other data under {key!r}. Choose another key_added.")
+
+
+def require_free_arrays(adata: AnnData, key: str, names: Iterable[str]) -> None:
+    """Refuse a key whose arrays would replace entries of `varm` that are not its own."""
+    own = list(adata.uns.get(key, {}).get("arrays", ()))
+    if taken := [f"{key}_{name}" for name in names if name not in own and f"{key}_{name}" in adata.varm]:
+        raise InputError(
+            f"adata.varm already holds other data under {listing(taken)}. Choose another key_added."
+        )
 
 
 def write(
@@ -82,6 +95,7 @@ def read_array(adata: AnnData, key: str, name: str) -> np.ndarray:
     """One of a result's larger arrays, shape (genes, k)."""
     if name not in list(adata.uns[key]["arrays"]):
         raise InputError(
-            f"The result {key!r}, from {adata.uns[key]['method']}, has no {name!r}. Use a method that stores it."
+            f"The result {key!r}, from {adata.uns[key]['method']}, has no {name!r}. "
+            "Use a method that stores it."
         )
     return np.asarray(adata.varm[f"{key}_{name}"])

@@ -189,6 +189,18 @@ def test_a_broken_gmt_file_is_refused(tmp_path, content, message):
         tc.io.read_gmt(tmp_path / "sets.gmt")
 
 
+def test_a_gmt_file_without_descriptions_loses_no_gene(tmp_path):
+    path = tmp_path / "sets.gmt"
+    path.write_text("a\tg1\tg2\nb\tg2\tg3\nc\tg4\n")
+    with pytest.warns(tc.TcbridgeWarning, match="no descriptions"):
+        assert tc.io.read_gmt(path) == {"a": ["g1", "g2"], "b": ["g2", "g3"], "c": ["g4"]}
+    path.write_text("\t".join(["first", *(f"g{gene}" for gene in range(20))]))
+    with pytest.warns(tc.TcbridgeWarning, match="no descriptions"):
+        assert tc.tl.enrich(four_shapes("moderated_f"), path).loc["first", "n_genes"] == 20
+    path.write_text("g1\tg1\tg2\nb\tNA\tg1\tNA\n")
+    assert tc.io.read_gmt(path) == {"g1": ["g2"], "b": ["g1", "NA"]}
+
+
 @pytest.fixture
 def _quiet_peers():
     """scanpy and decoupler raise deprecation warnings of their own."""

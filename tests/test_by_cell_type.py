@@ -95,28 +95,6 @@ def test_a_type_gets_no_reference_or_baseline_of_its_own(cells):
     assert found.summary.loc["T cell", "n_samples"] == 24
 
 
-@pytest.mark.parametrize("library", ["decoupler", "scanpy", "tcbridge"])
-@pytest.mark.parametrize("options", [{}, {"replicate_key": None}])
-def test_aggregated_data_work_as_they_are(cells, library, options):
-    gappy = cells[~((cells.obs["cell_type"] == "Monocyte") & (cells.obs["sample"] == "control_1_t2"))].copy()
-    with warnings.catch_warnings(action="ignore"):
-        if library == "decoupler":
-            import decoupler
-
-            sums = decoupler.pp.pseudobulk(gappy.copy(), sample_col="sample", groups_col="cell_type")
-            assert not sums.X.any(axis=1).all()
-        elif library == "scanpy":
-            import scanpy
-
-            grouped = gappy.copy()
-            grouped.obs["time"] = grouped.obs["time"].astype("category")
-            sums = scanpy.get.aggregate(grouped, ["replicate", "condition", "time", "cell_type"], "sum")
-            assert sums.X is None
-        else:
-            sums = tc.pp.pseudobulk(gappy, sample_key="sample", cell_type_key="cell_type")
-    assert_same(run(sums, **options), run(gappy, sample_key="sample", **options))
-
-
 def test_backed_cells(cells, tmp_path):
     tc.io.write_h5ad(cells, tmp_path / "cells.h5ad")
     backed = tc.read(tmp_path / "cells.h5ad", backed=True)
@@ -141,3 +119,69 @@ def test_mistakes_are_named_once(cells, options, message):
     measured.obs["depth"] = pd.Series(np.arange(cells.n_obs), index=cells.obs_names)
     with pytest.raises(tc.InputError, match=message):
         run(measured, **options)
+
+
+def aggregate(cells, library):
+    with warnings.catch_warnings(action="ignore"):
+        if library == "decoupler":
+            import decoupler
+
+            return decoupler.pp.pseudobulk(cells.copy(), sample_col="sample", groups_col="cell_type")
+        if library == "scanpy":
+            import scanpy
+
+            grouped = cells.copy()
+            grouped.obs["time"] = grouped.obs["time"].astype("category")
+            return scanpy.get.aggregate(grouped, ["replicate", "condition", "time", "cell_type"], "sum")
+    return tc.pp.pseudobulk(cells, sample_key="sample", cell_type_key="cell_type")
+
+
+@pytest.fixture(scope="module")
+def gappy(cells):
+    return cells[~((cells.obs["cell_type"] == "Monocyte") & (cells.obs["sample"] == "control_1_t2"))].copy()
+
+
+@pytest.mark.parametrize("library", ["decoupler", "scanpy", "tcbridge"])
+@pytest.mark.parametrize("options", [{}, {"replicate_key": None}])
+def test_aggregated_data_work_as_they_are(gappy, library, options):
+    sums = aggregate(gappy, library)
+    assert (sums.X is None) if library == "scanpy" else (sums.X.any(axis=1).all() == (library == "tcbridge"))
+    expected = run(gappy, sample_key="sample", **options)
+    assert_same(run(sums, **options), expected)
+
+    plain = tc.tl.moderated_f(sums[sums.obs["cell_type"] == "Monocyte"], copy=True, **options)
+    np.testing.assert_allclose(
+        tc.get.results(plain)["pvalue"], tc.get.results(expected.adatas["Monocyte"])["pvalue"], rtol=1e-9
+    )
+    assert len(tc.get.expression(plain)[0]) == 23
+    assert ("without cells were left out: 1." in tc.get.design(plain)) == (library == "decoupler")
+
+
+@pytest.mark.parametrize("library", ["decoupler", "scanpy", "tcbridge"])
+def test_cell_types_in_one_table_are_never_mixed_silently(gappy, library):
+    sums = aggregate(gappy, library)
+    with pytest.raises(tc.InputError, match=r"cell types are not replicates.*by_cell_type"):
+        tc.tl.moderated_f(sums, replicate_key=None)
+    sums.obs = sums.obs.rename(columns={"cell_type": "population"})
+    with pytest.warns(tc.TcbridgeWarning, match=r"'population' were pooled.*by_cell_type"):
+        tc.tl.moderated_f(sums)
+    assert "'population' were pooled" in tc.get.design(sums)
+
+
+def test_a_measurement_stays_a_number_through_decoupler(cells):
+    aged = cells.copy()
+    aged.obs["age"] = 30 + 1.5 * (pd.factorize(aged.obs["replicate"])[0] % 3) ** 2
+    found = run(aggregate(aged, "decoupler"), covariates=["age"])
+    assert_same(found, run(aged, covariates=["age"]))
+
+
+def test_scanpys_sums_in_a_backed_file(cells, tmp_path):
+    tc.io.write_h5ad(aggregate(cells, "scanpy"), tmp_path / "sums.h5ad")
+    assert_same(run(tc.read(tmp_path / "sums.h5ad", backed=True)), run(cells))
+    backed = ad.read_h5ad(tmp_path / "sums.h5ad", backed="r")
+    with pytest.warns(tc.TcbridgeWarning, match="were pooled"):
+        tc.tl.moderated_f(backed)
+    assert len(tc.get.expression(backed)[0]) == 24
+    with pytest.raises(tc.InputError, match="without X cannot be copied"):
+        run(backed)
+    backed.file.close()

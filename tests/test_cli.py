@@ -128,6 +128,7 @@ def test_every_method_flag_belongs_to_the_method_that_its_help_names():
         (None, "--layer raw", "Pass no --layer to use X"),
         (None, "--replicate condition", "use --method pca_de"),
         (None, "--paired", "does not take --paired."),
+        (None, "--method moderated_f --set trend=false", "True or False"),
         (None, "--min-cells 3", "Add --cell-type"),
         (None, "--out values.csv", "it is a file"),
     ],

@@ -14,6 +14,7 @@ from tcbridge.design import parse_design, parse_times
         (["10", " 2", "0,5", "1e-05"], [10, 2, 0.5, 1e-5], ""),
         (["2h", "30 min", "0", "1 Day"], [120, 30, 0, 1440], "min"),
         (["day 3", "Day 10", "D0"], [3, 10, 0], "d"),
+        (["ZT4h", "ZT8h"], [4, 8], "h"),
         (["T0", "T10", "t2"], [0, 10, 2], ""),
         (["day-1", "day-3"], [1, 3], "d"),
         (["D-1", "D0", "D3"], [-1, 0, 3], "d"),
@@ -38,6 +39,9 @@ def test_times_are_understood(labels, times, unit):
         (["early", "2h"], "'early'.*cannot be read as a time"),
         (["30", "2h"], "units cannot be compared"),
         (["E18", "P1"], "units cannot be compared"),
+        (["E14", "E18", "P0"], "units cannot be compared"),
+        (["pre 2h", "post 2h", "post 4h"], "may change the time"),
+        (["minus 1h", "0h", "1h"], "may change the time"),
         (["0", "1,440"], "decimals or thousands"),
         ([0, np.nan], "empty for the samples"),
         ([0, np.inf], "cannot be read as a time"),
@@ -55,6 +59,8 @@ def test_ambiguous_times_are_refused(labels, cause):
         (["infected", "MOCK"], {}, ("MOCK", "infected")),
         (["b", "a"], {}, ("a", "b")),
         (["a", "b", "c"], {"reference": "B ", "groups": "c"}, ("b", "c")),
+        ([0.5, 10.0], {"reference": "10"}, ("10.0", "0.5")),
+        (["Infected", "Uninfected"], {}, ("Uninfected", "Infected")),
         (["a", "b"], {"groups": ["a"]}, ("b", "a")),
         ([10, 2], {"reference": 10}, ("10", "2")),
     ],
@@ -89,6 +95,8 @@ def test_keys_match_in_any_letter_case():
     [
         (sheet().drop(columns="replicate"), {}, "'replicate' does not name.*'condition', 'time'.*None"),
         (sheet(), {"condition_key": "strain"}, "'strain' does not name.*None"),
+        (sheet(), {"condition_key": ["condition", "time"]}, "name of one column"),
+        (sheet()[["condition", "time", "time"]], {}, "does not name one column"),
         (sheet(times=[4]), {}, "only one time point"),
         (sheet(["a"]), {}, "only one condition.*condition_key=None"),
         (sheet(), {"reference": "wt"}, "not a condition.*'control', 'treated'"),
@@ -106,3 +114,9 @@ def test_bad_designs_are_refused(obs, options, cause):
 def test_numbered_batches_are_labels_and_measurements_are_numbers():
     obs = sheet().assign(batch=np.arange(24) % 3 + 1, age=np.arange(24) + 20)
     assert "batch (3 levels), age (numeric)" in parse_design(obs, covariates=["batch", "age"]).describe()
+    gappy = sheet().assign(Batch=[1, 2, 4] * 8, dose=[1, 2, 4] * 8)
+    assert "Batch (3 levels), dose (numeric)" in parse_design(gappy, covariates=["Batch", "dose"]).describe()
+
+
+def test_rounding_errors_make_no_new_time():
+    assert len(set(parse_times(pd.Series([0.1 + 0.2, 0.3, 1], name="time"))[0])) == 2

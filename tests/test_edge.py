@@ -140,3 +140,10 @@ def test_two_cultures_of_one_strain_are_judged_against_the_typical_gene(dataset)
     adata = adata[adata.obs["condition"] == "wild_type"].copy()
     table = run(adata, condition_key="replicate", values="linear")
     assert (table["qvalue"] < 0.05).mean() < 0.01
+
+
+def test_conditions_are_not_compared_by_extrapolation():
+    obs = sheet()
+    obs.loc[obs["condition"] == "treated", "time"] += 100
+    with pytest.raises(InputError, match="do not overlap"):
+        run(study(obs))

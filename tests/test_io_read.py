@@ -434,3 +434,13 @@ def test_public_data_sets_match_pandas(data_dir):
         expected = pd.read_csv(matrix, index_col=0, nrows=300)
         np.testing.assert_allclose(adata.X[:, :300], expected.T, rtol=1e-12)
         assert adata.obs["time"].to_dict() == pd.read_csv(sheet, index_col="sample")["time"].to_dict()
+
+
+def test_numbered_samples_are_not_paired_by_a_guess(tmp_path):
+    (tmp_path / "values.csv").write_text("gene,1,2,3\ng1,5,6,7\ng2,1,2,4\n")
+    sheet = pd.DataFrame({"mouse": [3, 1, 2], "tube": [1, 2, 3], "time": [0, 10, 20]}, index=list("abc"))
+    with pytest.raises(tc.InputError, match="'mouse', 'tube' could hold the sample names"):
+        tc.read(tmp_path / "values.csv", sheet)
+    for header in ("sample", "ID"):
+        adata = tc.read(tmp_path / "values.csv", sheet.rename(columns={"tube": header}))
+        assert list(adata.obs["time"]) == [0, 10, 20]

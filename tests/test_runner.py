@@ -167,3 +167,44 @@ def test_a_handful_of_genes_is_tested(name, n_genes):
     found = table(name, study(n_genes=n_genes, n_changed=1))
     assert (found["status"] == "ok").all()
     assert found["pvalue"].iloc[0] < 0.05
+
+
+def test_a_results_arrays_replace_nothing_else():
+    adata = tc.tl.moderated_f(study(), key_added="de_lfc", copy=True)
+    with pytest.raises(tc.InputError, match="other data under 'de_lfc'"):
+        tc.tl.temporal_de(adata, key_added="de")
+    assert list(adata.varm) == ["de_lfc"]
+
+
+def test_conditions_are_not_pooled_silently():
+    obs = sheet().assign(replicate=lambda obs: obs["replicate"].str[-1])
+    with pytest.warns(tc.TcbridgeWarning, match="differ in 'condition' were pooled"):
+        tc.tl.moderated_f(study(obs), condition_key=None)
+
+
+def test_covariates_in_any_collection_are_remembered():
+    adata = study(sheet().assign(lot=list("xyz") * 8))
+    tc.tl.moderated_f(adata, covariates={"lot"})
+    assert tc.get.expression(adata)[0].shape == adata.shape
+
+
+def test_arguments_of_the_wrong_kind_are_named():
+    adata = tc.tl.moderated_f(study(), copy=True)
+    with pytest.raises(tc.InputError, match="weights must be numbers"):
+        tc.tl.moderated_f(adata, weights="condition")
+    with pytest.raises(tc.InputError, match="not DataFrame"):
+        tc.get.results(tc.get.results(adata))
+    with pytest.raises(tc.InputError, match="false discovery rate"):
+        tc.tl.cluster(adata, alpha="0.05")
+    with pytest.raises(tc.InputError, match="not AnnData"):
+        tc.pl.roc(adata)
+    with pytest.raises(tc.InputError, match="Give a sample sheet"):
+        tc.tl.moderated_f(ad.AnnData(adata.X))
+
+
+@every_method
+def test_cells_are_never_replicates(name):
+    obs = sheet(replicates=40)
+    cells = study(obs, matrix=np.random.default_rng(0).poisson(0.3, (len(obs), 50)))
+    with pytest.raises(tc.InputError, match="look like single cells"):
+        table(name, cells, replicate_key=None)

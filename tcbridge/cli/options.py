@@ -151,12 +151,16 @@ def add_method_arguments(parser: argparse.ArgumentParser) -> None:
 def method_options(args: argparse.Namespace, function: Callable[..., Any]) -> dict[str, Any]:
     """The options that the user gave for a method, refusing those that it does not have."""
     options = given(args, DESIGN, METHOD) | dict(args.set)
-    accepted = inspect.signature(function).parameters.keys() - {"adata", "copy", "key_added"}
+    parameters = inspect.signature(function).parameters
+    accepted = parameters.keys() - {"adata", "copy", "key_added"}
     for name in options.keys() - accepted:
         raise InputError(
             f"The method {listing([function.__name__])} does not take {name}=. Leave that out, or "
             "choose another method; --help says which has it."
         )
+    for name, value in options.items():
+        if isinstance(parameters[name].default, bool) and value not in (True, False):
+            raise InputError(f"With --set, {name} is True or False, not {value!r}. Spell it like that.")
     return options
 
 

@@ -47,4 +47,4 @@ def in_flags(message: str, parser: argparse.ArgumentParser) -> str:
             return f"{flags['method']} {match['method']}" if "method" in flags else match["method"]
         return flags.get(match["name"], match[0])
 
-    return _PYTHON.sub(reword, message)
+    return _PYTHON.sub(reword, message.replace("tc.tl.by_cell_type with ", ""))

@@ -16,9 +16,17 @@ def fold(label: object) -> str:
 
 def find_column(obs: pd.DataFrame, key: str, option: str, hint: str = "") -> pd.Series:
     """The column that `key` names, whatever its letter case. `option` and `hint` go into the error."""
-    matches = [key] if key in obs.columns else [name for name in obs.columns if fold(name) == fold(key)]
+    if pd.api.types.is_list_like(key):
+        raise InputError(f"{option} takes the name of one column. Join several into a new column first.")
+    names = obs.columns.tolist()
+    matches = [name for name in names if name == key] or [name for name in names if fold(name) == fold(key)]
+    if not names:
+        raise InputError(
+            f"{option}={key!r} cannot be found: the sample table has no columns. Give a sample sheet, with "
+            "a row for each sample and columns such as time, condition and replicate."
+        )
     if len(matches) != 1:
-        existing = listing(obs.columns, limit=30) or "none; give a sample sheet"
+        existing = listing(names, limit=30)
         raise InputError(
             f"{option}={key!r} does not name one column of the sample table. Its columns are: {existing}. "
             f"Name one of them{hint}."

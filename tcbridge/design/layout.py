@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..errors import InputError
 from ..stats.typing import Bools, Floats, Ints
 
 BASELINE = -1
@@ -33,9 +34,11 @@ class Design:
     covariates
         (observations, columns), named by `covariate_names`.
     row_observation
-        For each row of `obs`, its observation, or -1 if its condition is not compared.
+        For each row of `obs`, its observation, or -1 if it is empty or its condition is not compared.
     names
         The name of each observation's first row.
+    n_empty_rows
+        How many rows were left out because they sum no cells.
     """
 
     time: Floats
@@ -49,6 +52,7 @@ class Design:
     covariate_names: tuple[str, ...]
     row_observation: Ints
     names: tuple[str, ...]
+    n_empty_rows: int = 0
 
     def __len__(self) -> int:
         return len(self.time)
@@ -86,6 +90,17 @@ class Design:
         """Whether some replicate label recurs across conditions."""
         return bool(self.subject.max() < self.series.max())
 
+    def common_span(self) -> tuple[float, float]:
+        """The range of times that every condition covers. It may be a single time, but must exist."""
+        sampled = [self.times[sizes > 0] for sizes in self.cell_sizes]
+        start, end = max(times[0] for times in sampled), min(times[-1] for times in sampled)
+        if start > end:
+            raise InputError(
+                "The conditions' time ranges do not overlap, so a difference between them cannot be told "
+                "from a change over time. Check the times, or choose conditions that overlap with `groups`."
+            )
+        return start, end
+
     def select(self, keep: Bools) -> Design:
         """The design of some observations."""
         place = np.append(np.where(keep, np.cumsum(keep) - 1, -1), -1)
@@ -100,13 +115,19 @@ class Design:
             names=tuple(name for name, kept in zip(self.names, keep, strict=True) if kept),
         )
 
+    def with_empty_rows(self, empty: Bools) -> Design:
+        """The design of a longer table, which also has the `empty` rows."""
+        row_observation = np.full(len(empty), -1)
+        row_observation[~empty] = self.row_observation
+        return replace(self, row_observation=row_observation, n_empty_rows=int(empty.sum()))
+
     def describe(self) -> str:
         """The design in a few plain lines."""
         rows = int(np.count_nonzero(self.row_observation >= 0))
         shown = [f"{time:g}" for time in self.times]
         shown = shown if len(shown) <= 14 else [*shown[:6], "...", *shown[-2:]]
         if self.is_single_series:
-            lines = [f"One series of {len(self)} samples, tested for change over time."]
+            lines = [f"One series of {len(self)} samples, with no conditions to compare."]
         else:
             labels = [
                 f"{name} ({size} samples)"
@@ -119,7 +140,9 @@ class Design:
         sizes = self.cell_sizes[self.cell_sizes > 0]
         spread = f"{sizes.min()}" + (f" to {sizes.max()}" if sizes.max() > sizes.min() else "")
         lines.append(f"Replicates per {'' if self.is_single_series else 'condition and '}time: {spread}.")
-        if self.shares_subjects:
+        if self.shares_subjects and self.subject.max() == 0:
+            lines.append("Subjects: one label, which recurs across conditions.")
+        elif self.shares_subjects:
             lines.append(f"Subjects: {self.subject.max() + 1} labels that recur across conditions.")
         elif self.follows_subjects:
             lines.append(f"Subjects: {self.subject.max() + 1}, followed over time.")
@@ -129,8 +152,10 @@ class Design:
             lines.append(
                 f"{rows} rows were pooled: those of one subject, condition and time count as one sample."
             )
-        if rows < len(self.row_observation):
-            lines.append(f"{len(self.row_observation) - rows} rows of other conditions were left out.")
+        if others := len(self.row_observation) - rows - self.n_empty_rows:
+            lines.append(f"{others} rows of other conditions were left out.")
+        if self.n_empty_rows:
+            lines.append(f"Rows without cells were left out: {self.n_empty_rows}.")
         if self.covariate_names:
             lines.append(f"Covariates: {', '.join(dict.fromkeys(self.covariate_names))}.")
         return "\n".join(lines)

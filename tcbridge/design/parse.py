@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -22,12 +23,17 @@ _CONTROL_LABELS = (
     "wt",
     "wildtype",
     "untreated",
+    "uninfected",
+    "unstimulated",
     "vehicle",
     "placebo",
     "sham",
     "dmso",
 )
 _LEFT_OUT = -2
+_NUMBERED_LABELS = re.compile(
+    r"(?:batch|run|lane|plate|block|site|donor|subject|patient|litter|cage)(?:[ _.]?(?:id|no|number))?"
+)
 
 
 def parse_design(
@@ -64,6 +70,7 @@ def parse_design(
             f"Column {time_key!r} has only one time point, {time[0]:g}. A time course needs two or more: "
             "name the column that holds the times, or use a test for a single time."
         )
+    subject: Ints
     if replicate_key is None:
         subject = np.argsort(np.lexsort((names, time, condition)))
     else:
@@ -96,7 +103,7 @@ def parse_design(
     )
 
 
-def _as_list(items: object) -> list:
+def _as_list(items: Any) -> list:
     if items is None:
         return []
     return list(items) if pd.api.types.is_list_like(items) else [items]
@@ -113,13 +120,14 @@ def _conditions(
     candidates = [label for label in labels if label not in at_start]
     if len(candidates) < 2:
         raise InputError(
-            f"Column {column.name!r} has only one condition that is followed over time, {listing(candidates)}. "
-            "Pass condition_key=None to test it for change over time, or name another column."
+            f"Column {column.name!r} has only one condition that is followed over time, "
+            f"{listing(candidates)}. Pass condition_key=None to test it for change over time, or name "
+            "another column."
         )
 
     def lookup(wanted: object, option: str) -> str:
         matches = [label for label in labels if label == str(wanted)] or [
-            label for label in labels if fold(label) == fold(wanted)
+            label for label in labels if fold(wanted) in (fold(label), label.removesuffix(".0"))
         ]
         if len(matches) != 1 or matches[0] in at_start:
             why = "is a shared baseline, seen only at the first time" if matches else "is not a condition"
@@ -142,8 +150,8 @@ def _conditions(
         )
     if len(at_start) > 1:
         raise InputError(
-            f"The conditions {listing(at_start)} are seen only at the first time. Give them one label if they are "
-            "a shared baseline, or else the labels of the conditions that they start."
+            f"The conditions {listing(at_start)} are seen only at the first time. Give them one label if "
+            "they are a shared baseline, or else the labels of the conditions that they start."
         )
     recode = {label: code for code, label in enumerate(chosen)} | dict.fromkeys(at_start, BASELINE)
     return (
@@ -185,6 +193,8 @@ def _covariates(obs: pd.DataFrame, used: Bools, keys: list[str]) -> tuple[Floats
 
 
 def _numbers_are_labels(column: pd.Series, codes: Ints) -> bool:
-    """Batches numbered 1, 2, 3 are labels: a straight line through them would leave their effect in."""
+    """Numbered batches, and any 1, 2, 3, are labels: a line through them would leave their effect in."""
     levels = np.unique(column.to_numpy(dtype=float))
+    if _NUMBERED_LABELS.fullmatch(fold(column.name)) and np.all(levels == levels.round()):
+        return True
     return bool(levels[0] in (0, 1) and np.all(np.diff(levels) == 1) and np.bincount(codes).min() > 1)

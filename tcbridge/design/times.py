@@ -23,6 +23,7 @@ _SPELLINGS = {
 }
 _UNITS = {spelling: unit for unit, spellings in _SPELLINGS.items() for spelling in spellings.split()}
 _NEUTRAL_WORDS = {"", "t", "tp", "time", "timepoint"}
+_AT_ZERO = {"", "m", *_UNITS}
 _NUMBER = r"(?:\d+(?:[.,]\d*)?|\.\d+)(?:e[-+]\d+)?"
 _LABEL = re.compile(
     rf"(?P<before>[a-z ]*?)[ _=]*(?P<sign>[-+]?)(?P<number>{_NUMBER})[ _-]*(?P<after>[a-z']*)\.?"
@@ -38,7 +39,9 @@ def parse_times(column: pd.Series) -> tuple[Floats, str]:
     if pd.api.types.is_timedelta64_dtype(column):
         return column.dt.total_seconds().to_numpy() / _SECONDS["h"], "h"
     times, unit = _parse_labels(labels, str(column.name))
-    return times[codes], unit
+    # Computed times such as 0.1 + 0.2 and 0.3 are one time.
+    first: dict[str, float] = {}
+    return np.array([first.setdefault(f"{time:.14g}", time) for time in times])[codes], unit
 
 
 def _parse_labels(labels: list[str], name: str) -> tuple[Floats, str]:
@@ -52,8 +55,8 @@ def _parse_labels(labels: list[str], name: str) -> tuple[Floats, str]:
         )
     if any(re.fullmatch(r"[1-9]\d{0,2},\d{3}", match["number"]) for match in matches):
         raise InputError(
-            f"Column {name!r} holds {listing(label for label in labels if ',' in label)}, where the comma may "
-            "mark decimals or thousands. Write decimals with a point, and thousands without a mark."
+            f"Column {name!r} holds {listing(label for label in labels if ',' in label)}, where the comma "
+            "may mark decimals or thousands. Write decimals with a point, and thousands without a mark."
         )
     numbers = np.array([float(match["number"].replace(",", ".")) for match in matches])
     # In `day-1, day-3` the hyphen joins words; in `D-1, D0, D1` it is a minus.
@@ -66,7 +69,15 @@ def _parse_labels(labels: list[str], name: str) -> tuple[Floats, str]:
         match["after"] or ("" if match["before"] in _NEUTRAL_WORDS else match["before"]) for match in matches
     ]
     seconds = [match["second_unit"] for match in matches]
-    named = {word for word, number in zip(words, numbers, strict=True) if number} | set(filter(None, seconds))
+    # Zero needs no unit, but `P0` does not come before `E18`.
+    named = {word for word, number in zip(words, numbers, strict=True) if number or word not in _AT_ZERO}
+    named |= set(filter(None, seconds))
+    prefixes = {match["before"].strip() if match["after"] else "" for match in matches} - _NEUTRAL_WORDS
+    if prefixes and any(match["before"].strip() != min(prefixes) for match in matches):
+        raise InputError(
+            f"Column {name!r} holds {listing(labels)}, where a word such as {min(prefixes)!r} may change the "
+            "time. Keep only numbers and units, with a minus sign for times before zero."
+        )
     known = _UNITS | ({"m": "min"} if {"h", "s"} & {_UNITS.get(word) for word in named} else {})
     units = {known.get(word, word) for word in named}
     if len(units) <= 1 and not any(seconds):

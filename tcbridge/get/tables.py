@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -73,11 +73,11 @@ def patterns(adata: AnnData, key: str | None = None) -> pd.DataFrame:
     """
     key = store.resolve_key(adata, key)
     names = ("peak_lfc", "peak_time", "onset", "pattern", "direction")
-    columns = {name: store.read_array(adata, key, name).ravel() for name in names}
+    columns: dict[str, Any] = {name: store.read_array(adata, key, name).ravel() for name in names}
     axes = adata.uns[key]["effects"]
     for name in ("pattern", "direction"):
         columns[name] = pd.Categorical.from_codes(
-            np.nan_to_num(columns[name], nan=-1).astype(int), list(axes[f"{name}s"])
+            np.nan_to_num(columns[name], nan=-1).astype(int), pd.Index(axes[f"{name}s"])
         )
     return _long({"gene": adata.var_names, "group": list(axes["groups"])}, columns)
 
@@ -99,7 +99,7 @@ def expression(adata: AnnData, key: str | None = None) -> tuple[pd.DataFrame, pd
     labels, codes = sample_conditions(layout)
     index = pd.Index(layout.names, name="sample")
     samples = {
-        "condition": pd.Categorical.from_codes(codes, labels),
+        "condition": pd.Categorical.from_codes(codes, pd.Index(labels)),
         "time": layout.time,
         "subject": layout.subject,
     }

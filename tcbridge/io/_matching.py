@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import anndata as ad
 import numpy as np
@@ -38,6 +38,8 @@ class Match:
     column: str
     key: Callable[[str], str]
     rows: np.ndarray
+    rivals: tuple[str, ...] = ()
+    """Columns that fit as well, but pair the samples with other rows."""
 
     @property
     def found(self) -> np.ndarray:
@@ -47,10 +49,10 @@ class Match:
 def best_match(names: Sequence[str], sheet: Sheet) -> Match:
     """Find the column of the sheet, and the strictest way to compare names, that pair the most samples."""
 
-    def rank(match: Match) -> tuple[bool, int, bool]:
+    def rank(match: Match) -> tuple[bool, int, bool, bool]:
         n_found, is_telling = int(match.found.sum()), means(match.column, SAMPLE_ID)
         # Numbered samples also match row numbers, so a header such as "sample" wins if it matches at all.
-        return is_telling and n_found > 0, n_found, not _is_unnamed(match.column)
+        return is_telling and n_found > 0, n_found, not _is_unnamed(match.column), means(match.column, ANY_ID)
 
     matches: list[Match] = []
     for key in _STRICTEST_FIRST:
@@ -62,7 +64,13 @@ def best_match(names: Sequence[str], sheet: Sheet) -> Match:
             matches.append(Match(column, key, np.array([row_of.get(name, -1) for name in keys], dtype=int)))
         if any(match.found.sum() >= min(len(names), len(sheet.columns)) for match in matches):
             break
-    return max(matches, key=rank)
+    best = max(matches, key=rank)
+    rivals = (
+        match.column
+        for match in matches
+        if match.key is best.key and rank(match) == rank(best) and (match.rows != best.rows).any()
+    )
+    return replace(best, rivals=tuple(rivals))
 
 
 def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched: bool) -> ad.AnnData:
@@ -78,6 +86,11 @@ def attach_sheet(adata: ad.AnnData, sheet: Sheet, source: str, *, drop_unmatched
         raise InputError(
             f"No column of {sheet.source} holds the sample names of {source}, which are {listing(names, 4)}. "
             f"Its column {match.column!r} has {listing(listed, 4)}. Use the same names in both."
+        )
+    if match.rivals and match.found.all():
+        raise InputError(
+            f"In {sheet.source}, any of the columns {listing([match.column, *match.rivals])} could hold the "
+            "sample names, and they disagree. Head the right one, and no other, 'sample'."
         )
     is_name_only = means(match.column, ANY_ID) or _is_unnamed(match.column)
     columns = sheet.columns.drop(columns=[match.column] if is_name_only else [], errors="ignore")

@@ -161,6 +161,9 @@ def _read_store(path: Path, backed: bool) -> ad.AnnData:
                     if path.is_dir()
                     else ad.read_h5ad(path, backed="r" if backed else None)
                 )
+                if adata.isbacked and "X" not in adata.file:  # only X can stay on disk
+                    adata.file.close()
+                    adata = ad.read_h5ad(path)
     except (OSError, KeyError, TypeError, ValueError) as error:
         raise InputError(
             f"{path} cannot be read as AnnData ({error}). "

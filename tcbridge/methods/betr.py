@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from numbers import Real
 from typing import get_args
 
 import numpy as np
 from scipy import special
 
+from ..checks import require_share
 from ..design import Design
 from ..errors import InputError, require_choice
 from ..expression import Expression
 from ..stats import batched
 from ..stats.linear_model import Model
 from ..stats.matrix_shrinkage import MatrixPrior, fit_matrix_prior, per_degree
+from ..stats.residuals import Residuals
 from ..stats.storey import storey_qvalues
 from ..stats.typing import Bools, Floats, Ints
 from .betr_errors import Covariance, error_covariance
@@ -52,8 +53,7 @@ def betr(
     two_color: bool = False,
 ) -> Result:
     require_choice("covariance", covariance, get_args(Covariance))
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise InputError(f"alpha={alpha!r} is not a probability. Use a number between 0 and 1, such as 0.05.")
+    require_share("alpha", alpha)
     if two_color and expression.kind == "counts":
         raise InputError(
             "two_color=True is for ratios, but the values are counts. Pass two_color=False, or values='log' "
@@ -81,7 +81,7 @@ def betr(
         notes.append("Two colours: the mean log ratio is tested against zero at every time.")
         mean = replace(mean, model=Model(np.empty((len(design), 0)), mean.model.effects))
     complete = len(profiles.places[0]) == len(design) and not np.isnan(expression.values.sum())
-    residuals = profiles.residuals[profiles.places] if complete else None
+    residuals = Residuals(profiles.residuals[profiles.places], mean.model, use) if complete else None
     errors = ErrorModel.estimate(expression, design, mean, weights, trend=False, residuals=residuals)
     return Result(
         {

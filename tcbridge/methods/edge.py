@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from numbers import Integral
-
 import numpy as np
 from scipy import special
 
+from ..checks import Seed, as_generator, require_count
 from ..design import BASELINE, Design
 from ..errors import InputError
 from ..expression import Expression
@@ -31,14 +30,11 @@ def edge(
     df: int | None = None,
     include_baseline: bool = True,
     n_bootstrap: int = 100,
-    rng: int | np.random.Generator | None = 0,
+    rng: Seed = 0,
 ) -> Result:
-    if not (isinstance(n_bootstrap, Integral) and 1 <= n_bootstrap <= MAX_BOOTSTRAP):
-        raise InputError(f"n_bootstrap={n_bootstrap!r} cannot be used. Give 1 to {MAX_BOOTSTRAP:,} draws.")
-    try:
-        generator = np.random.default_rng(rng)
-    except (TypeError, ValueError):
-        raise InputError(f"rng={rng!r} cannot be used. Give a seed of 0 or more, or a Generator.") from None
+    require_count("n_bootstrap", n_bootstrap, 1, MAX_BOOTSTRAP)
+    generator = as_generator(rng)
+    design.common_span()  # or the splines would be compared where they are extrapolated
     df, model = _choose_spline(design, df, include_baseline)
     fit = fit_linear_model(expression.values, model)
 
@@ -102,10 +98,8 @@ def _fewest_times(design: Design) -> int:
 
 def _choose_spline(design: Design, df: int | None, include_baseline: bool) -> tuple[int, Model]:
     """The size of the basis and its model. By default 4, or as near to that as the times allow."""
-    if df is not None and not (isinstance(df, Integral) and 1 <= df <= _MAX_COMMON_DF):
-        raise InputError(
-            f"df={df!r} cannot be used. Give a whole number from 1 to {_MAX_COMMON_DF}, or None."
-        )
+    if df is not None:
+        require_count("df", df, 1, _MAX_COMMON_DF)
     fewest = _fewest_times(design)
     for size in range(min(DEFAULT_DF, fewest), 0, -1) if df is None else [df]:
         basis = natural_spline_basis(design.time, size)

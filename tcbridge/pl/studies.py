@@ -30,7 +30,7 @@ def roc(
     max_fpr
         Where the axis of false positive rates ends.
     """
-    table = _of_scenario(comparison, comparison.roc, scenario, "ROC curves need changed and unchanged genes")
+    table = _of_scenario(comparison, "roc", scenario, "ROC curves need changed and unchanged genes")
     ax = style.axes(ax)
     handles: dict[str, Any] = {}
     for method, rows, cue in _by_method(comparison, table):
@@ -59,7 +59,7 @@ def power_by_duration(
     comparison
         Of scenarios that are labelled by their duration, or by whatever else `xlabel` names.
     """
-    table = comparison.summary.reset_index().dropna(subset="power")
+    table = _table(comparison, "summary").reset_index().dropna(subset="power")
     if table.empty:
         raise InputError("Power needs changed and unchanged genes. Compare on another scenario.")
     places = {label: place for place, label in enumerate(dict.fromkeys(table["scenario"]))}
@@ -80,7 +80,7 @@ def fdr_calibration(comparison: Comparison, scenario: Hashable = None, *, ax: Ax
     scenario
         The scenario's label, if there are several.
     """
-    table = _of_scenario(comparison, comparison.calibration, scenario, "Calibration needs q-values")
+    table = _of_scenario(comparison, "calibration", scenario, "Calibration needs q-values")
     ax = _points(ax, comparison, table, "claimed", "observed")
     ax.plot(*[[0, table["claimed"].max()]] * 2, **style.guide())
     ax.set(xlim=(0, None), ylim=(0, None), xlabel="Claimed FDR (q-value cut-off)", ylabel="Observed FDR")
@@ -100,7 +100,16 @@ def _points(ax: Axes | None, comparison: Comparison, table: pd.DataFrame, x: str
     return ax
 
 
-def _of_scenario(comparison: Comparison, table: pd.DataFrame, scenario: Hashable, need: str) -> pd.DataFrame:
+def _table(comparison: Comparison, name: str) -> pd.DataFrame:
+    if not hasattr(comparison, "ran"):
+        raise InputError(
+            f"This plot needs the result of tc.studies.compare, not {type(comparison).__name__}."
+        )
+    return getattr(comparison, name)
+
+
+def _of_scenario(comparison: Comparison, name: str, scenario: Hashable, need: str) -> pd.DataFrame:
+    table = _table(comparison, name)
     labels = list(dict.fromkeys(comparison.runs["scenario"]))
     scenario = labels[0] if scenario is None and len(labels) == 1 else scenario
     require_choice("scenario", scenario, labels)

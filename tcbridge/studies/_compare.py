@@ -11,10 +11,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from ..checks import Seed, as_generator, require_count, require_number
 from ..errors import InputError, require_choice
 from ..parallel import ordered_map
 from ..stats.typing import Bools, Floats
-from ._checks import Seed, as_generator, require_count, require_number
 from ._comparison import Comparison, mean_and_error
 from ._methods import Contestant, Methods, contestants
 from ._paper import simulate_paper

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from ..checks import Seed, as_generator, require_count
 from ..stats.typing import Floats
-from ._checks import Seed, as_generator, require_count
 from ._layout import Layout, crossed_layout
 from ._simulate import draw_counts
 from ._truth import assemble, draw_curves, draw_shifts, gene_names, require_size

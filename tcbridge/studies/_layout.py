@@ -9,9 +9,9 @@ from typing import Literal, get_args
 import numpy as np
 import pandas as pd
 
+from ..checks import require_count
 from ..errors import InputError, require_choice
 from ..stats.typing import Floats, Ints
-from ._checks import require_count
 
 Sampling = Literal["followed", "shared", "independent"]
 

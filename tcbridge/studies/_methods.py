@@ -15,6 +15,7 @@ import pandas as pd
 
 from .. import store
 from ..errors import InputError, listing, require_choice
+from ..expression import copy_of
 from ..registry import METHODS
 from ..stats.fdr import benjamini_hochberg
 
@@ -43,7 +44,7 @@ class Contestant:
         It gets those of the `shared` options that it names and has no value of its own for.
         """
         options = {name: value for name, value in shared.items() if self.accepts(name)} | self.options
-        own = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        own = copy_of(adata)
         for key in store.result_keys(own):
             del own.uns[key]
         try:

@@ -10,8 +10,8 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from ..checks import require_number
 from ..errors import InputError
-from ._checks import require_number
 from ._methods import Methods, contestants
 
 

@@ -6,10 +6,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from ..checks import Seed, as_generator, require_number
 from ..design import Design, parse_design
 from ..errors import InputError, listing
 from ..expression import Values, prepare_expression
-from ._checks import Seed, as_generator, require_number
 from ._layout import Layout, crossed_layout
 from ._truth import Durations, assemble, draw_curves, require_size
 

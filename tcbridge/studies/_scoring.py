@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from ..checks import require_number
 from ..errors import InputError
 from ..stats.typing import Bools, Floats, Ints
-from ._checks import require_number
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike

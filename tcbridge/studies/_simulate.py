@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import anndata as ad
 import numpy as np
 
+from ..checks import Seed, as_generator, require_number
 from ..stats.typing import Floats, Ints
-from ._checks import Seed, as_generator, require_number
 from ._layout import Layout, Sampling, crossed_layout
 from ._truth import Durations, assemble, draw_curves
 

@@ -9,10 +9,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from ..checks import Seed, as_generator, require_count
 from ..design import parse_design
 from ..errors import InputError, require_choice
 from ..expression import MAX_VALUES, Values, prepare_expression
-from ._checks import Seed, as_generator, require_count
 from ._layout import crossed_layout
 from ._truth import Durations, assemble, draw_curves
 

@@ -9,10 +9,10 @@ import anndata as ad
 import numpy as np
 import pandas as pd
 
+from ..checks import require_count, require_number
 from ..errors import InputError
 from ..expression import MAX_VALUES
 from ..stats.typing import Floats
-from ._checks import require_count, require_number
 from ._layout import Layout
 
 Durations = int | Sequence[int] | None

@@ -13,11 +13,13 @@ import pandas as pd
 
 from ..design import BASELINE, Design, find_column, parse_design
 from ..errors import InputError, listing, require_choice, warn
+from ..expression import copy_of
 from ..parallel import ordered_map
 from ..pp import pseudobulk
 from ..registry import DEFAULT_METHOD, method_info
 from ..stats.fdr import benjamini_hochberg
-from ..stats.typing import Bools
+from ..stats.typing import Bools, Floats
+from . import sums
 from .analysis import Analysis
 
 _DESIGN_KEYS = ("replicate_key", "condition_key", "time_key")
@@ -25,8 +27,6 @@ _HINTS = {
     "replicate_key": ", or pass None and a sample_key if every sample is independent",
     "condition_key": ", or pass None to test one series over time",
 }
-# Where decoupler 2, decoupler 1 and scanpy record how many cells a row sums.
-_CELL_COUNTS = ("psbulk_cells", "psbulk_n_cells", "n_obs_aggregated")
 
 
 @dataclass(frozen=True, repr=False)
@@ -105,12 +105,12 @@ def by_cell_type(
         raise InputError(f"The method does not take {min(unknown)}=. Leave it out, or check its spelling.")
     require_choice("values", options.get("values", "auto"), ("auto", "counts"))
     keys = {name: options.get(name, parameters[name].default) for name in _DESIGN_KEYS}
-    obs: Any = adata.obs.to_memory() if hasattr(adata.obs, "to_memory") else adata.obs
+    obs = sums.sample_table(adata)
     types = find_column(obs, cell_type_key, "cell_type_key")
 
     columns = _sample_columns(obs, keys, sample_key)
-    if _holds_sums(adata, obs):
-        samples = _usable_sums(adata, obs, min_cells, layer)
+    if (sizes := sums.cells_per_row(adata, obs)) is not None:
+        samples = _usable_sums(adata, obs, sizes, min_cells, layer)
     elif sample_key is None and keys["replicate_key"] is None and parameters["replicate_key"].default:
         raise InputError(
             "Cells are not replicates, and with replicate_key=None nothing says which share a sample. "
@@ -145,11 +145,6 @@ def by_cell_type(
     return _collect(dict(zip(labels, parts, strict=True)), dict(zip(labels, outcomes, strict=True)), fdr)
 
 
-def _holds_sums(adata: ad.AnnData, obs: pd.DataFrame) -> bool:
-    from_scanpy = "sum" in adata.layers and adata.X is None
-    return from_scanpy or "pseudobulk" in adata.uns or any(name in obs for name in _CELL_COUNTS)
-
-
 def _sample_columns(obs: pd.DataFrame, keys: dict[str, Any], sample_key: str | Sequence[str] | None) -> list:
     """The columns that together tell the samples apart."""
     design = [
@@ -160,20 +155,19 @@ def _sample_columns(obs: pd.DataFrame, keys: dict[str, Any], sample_key: str | S
     return design if sample_key is None else [*np.ravel(sample_key).tolist(), *design]
 
 
-def _usable_sums(adata: ad.AnnData, obs: pd.DataFrame, min_cells: int, layer: str | None) -> ad.AnnData:
+def _usable_sums(
+    adata: ad.AnnData, obs: pd.DataFrame, sizes: Floats, min_cells: int, layer: str | None
+) -> ad.AnnData:
     """The rows that sum enough cells, or an unrecorded number, in the form that `pseudobulk` gives."""
-    recorded = [name for name in (*_CELL_COUNTS, "n_cells") if name in obs]
-    sizes = obs[recorded[0]].to_numpy(dtype=float) if recorded else np.full(len(obs), np.nan)
     kept = ~(sizes < min_cells)
     if not kept.any():
         raise InputError(f"No sample has min_cells={min_cells} cells of any type. Lower min_cells.")
     if len(few := obs.index[~kept & (sizes > 0)]):
         warn(f"Samples with fewer than min_cells={min_cells} cells were left out: {listing(few)}.")
     # Summing each row by itself checks that it holds counts.
-    rows = adata[kept].to_memory(copy=True)
+    rows = copy_of(adata[kept]).to_memory()
     rows.obs["_row"] = np.arange(rows.n_obs)
-    layer = "sum" if layer is None and rows.X is None else layer
-    samples = pseudobulk(rows, sample_key="_row", min_cells=1, layer=layer)
+    samples = pseudobulk(rows, sample_key="_row", min_cells=1, layer=sums.values_layer(rows, layer))
     samples.obs = obs[kept].assign(n_cells=sizes[kept])
     return samples
 

@@ -1,11 +1,11 @@
 from __future__ import annotations
 
-from numbers import Integral
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..errors import InputError, warn
+from ..checks import require_count
+from ..errors import warn
 from ..stats.clustering import cluster_shapes
 from ..stats.typing import Floats
 from .analysis import Analysis
@@ -40,8 +40,8 @@ def cluster(
     Adds the column `cluster` to `varm[key]`, with 1 for the largest cluster and NaN for the genes left out,
     and the settings to `uns[key]["clusters"]`. Running the method again removes both.
     """
-    if n_clusters is not None and not (isinstance(n_clusters, Integral) and 1 <= n_clusters <= MAX_CLUSTERS):
-        raise InputError(f"n_clusters={n_clusters!r} cannot be used. Give 1 to {MAX_CLUSTERS}, or None.")
+    if n_clusters is not None:
+        require_count("n_clusters", n_clusters, 1, MAX_CLUSTERS)
     analysis = Analysis(adata, key)
     labels = find_clusters(analysis, alpha, n_clusters)
     found = int(np.nanmax(labels, initial=0))

@@ -63,7 +63,7 @@ def enrich(
         raise InputError(f"min_size={min_size} and max_size={max_size} admit no set. Use, say, 15 and 500.")
     analysis, names = Analysis(adata, key), gene_names(adata, gene_symbols)
     genes = analysis.best_probes(names)
-    sets = gene_sets if isinstance(gene_sets, Mapping) else read_gmt(gene_sets)
+    sets = gene_sets if isinstance(gene_sets, Mapping) else read_gmt(gene_sets, known_genes=names)
     members = _members(sets, names[genes], min_size, max_size)
     weights = -np.log(np.arange(1, len(genes) + 1) / (len(genes) + 1))
     if signed:

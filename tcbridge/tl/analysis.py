@@ -5,6 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Mapping
 from functools import cached_property
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from ..expression import Expression
 from ..stats.typing import Floats, Ints
 from .curves import Curves, fitted_profiles, mean_profiles, observed_effects, without_covariates
 from .runner import prepare
+from .sums import sample_table
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -48,7 +50,7 @@ def gene_names(adata: AnnData, gene_symbols: str | None = None) -> np.ndarray:
 
 def require_level(alpha: float) -> None:
     """Refuse a false discovery rate that is not a share."""
-    if not 0 < alpha <= 1:
+    if not (isinstance(alpha, Real) and 0 < alpha <= 1):
         raise InputError(f"alpha={alpha!r} is not a false discovery rate. Use a share, such as 0.05.")
 
 
@@ -127,9 +129,8 @@ class Analysis:
         kept = {name: value for name, value in stored.items() if name not in void}
         if "condition_key" in kept and not {"condition_key", "reference", "groups"} & set(changes):
             # Saving sorts the labels anew, which must not change the reference or the order of the groups.
-            obs: Any = self.adata.obs
-            obs = obs.to_memory() if hasattr(obs, "to_memory") else obs
-            present = encode(find_column(obs, kept["condition_key"], "condition_key"))[1]
+            column = find_column(sample_table(self.adata), kept["condition_key"], "condition_key")
+            present = encode(column.dropna())[1]
             conditions = [label for label in self.record["design"]["conditions"] if label in present]
             kept |= {"reference": next(iter(conditions), None), "groups": conditions[1:] or None}
         return prepare(self.adata, kept | dict(changes))

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
@@ -12,10 +12,12 @@ import pandas as pd
 from .. import store
 from ..design import Design, parse_design
 from ..errors import InputError
-from ..expression import Expression, prepare_expression
+from ..expression import Expression, copy_of, prepare_expression
 from ..methods.result import Result
 from ..stats.fdr import benjamini_hochberg
 from ..stats.typing import Bools
+from . import sums
+from .mixing import mixing_notes, refuse_cells_as_replicates
 
 if TYPE_CHECKING:
     from anndata import AnnData
@@ -39,7 +41,7 @@ SHARED_OPTIONS_DOC = """adata
     values
         `"log"`, `"counts"` or `"linear"`. `"auto"` recognises counts and logs, and asks when in doubt.
     layer
-        The layer to use in place of `X`.
+        The layer to use in place of `X`. If `X` is empty, scanpy's layer `sum` is found.
     key_added
         The key in `varm` and `uns`; by default the function's name.
     copy
@@ -54,14 +56,18 @@ def documents_shared_options(function: Function) -> Function:
 
 def prepare(adata: AnnData, options: Mapping[str, Any]) -> tuple[Expression, Design]:
     """The design and the log expression of all genes. `options` may be a result's stored `params`."""
-    obs = adata.obs.to_memory() if hasattr(adata.obs, "to_memory") else adata.obs
-    keys = {"condition_key": None, "replicate_key": None} | {
+    obs = sums.sample_table(adata)
+    keys: dict[str, Any] = {"condition_key": None, "replicate_key": None} | {
         name: options[name] for name in _DESIGN_OPTIONS if name in options
     }
-    design = parse_design(obs, **keys)
-    return prepare_expression(
-        adata, design, **{name: options[name] for name in _VALUE_OPTIONS if name in options}
-    ), design
+    cells = sums.cells_per_row(adata, obs)
+    if cells is None or cells.all():
+        design = parse_design(obs, **keys)
+    else:
+        design = parse_design(obs[cells != 0], **keys).with_empty_rows(cells == 0)
+    reading = {name: options[name] for name in _VALUE_OPTIONS if name in options}
+    reading["layer"] = sums.values_layer(adata, reading.get("layer"))
+    return prepare_expression(adata, design, **reading), design
 
 
 def run(name: str, method: Callable[..., Result], arguments: Mapping[str, Any]) -> AnnData | None:
@@ -77,6 +83,9 @@ def run(name: str, method: Callable[..., Result], arguments: Mapping[str, Any]) 
     key = name if key is None else key
     store.require_free_key(adata, key)
     expression, design = prepare(adata, options)
+    if options.get("replicate_key") is None:
+        refuse_cells_as_replicates(expression, design)
+    notes = [*mixing_notes(adata, design, options), _VALUE_NOTES[expression.kind]]
 
     untested = expression.untestable()
     testable = ~np.logical_or.reduce(list(untested.values()))
@@ -96,15 +105,15 @@ def run(name: str, method: Callable[..., Result], arguments: Mapping[str, Any]) 
         label: np.where(tested, _widen(array, testable, np.nan), np.nan).T
         for label, array in result.arrays.items()
     }
+    store.require_free_arrays(adata, key, arrays)
     record = result.fitted | {
         "method": name,
         "params": _storable(options | {"values": expression.kind}),
         "scaling": expression.scaling(design),
-        "design": design.to_dict()
-        | {"description": "\n".join([design.describe(), _VALUE_NOTES[expression.kind], *result.notes])},
+        "design": design.to_dict() | {"description": "\n".join([design.describe(), *notes, *result.notes])},
     }
     if copy:
-        adata = adata.to_memory(copy=True) if adata.isbacked else adata.copy()
+        adata = copy_of(adata)
     elif adata.is_view and adata.isbacked:
         raise InputError(
             "Results cannot be stored in a view of a backed file. Pass copy=True, or call .to_memory()."
@@ -162,7 +171,7 @@ def _storable(options: Mapping[str, Any]) -> dict[str, Any]:
             stored["weights_given"] = True
         elif isinstance(value, str | bool | int | float | np.generic):
             stored[name] = value
-        elif isinstance(value, Sequence | np.ndarray | pd.Index | pd.Series):
+        elif isinstance(value, Collection):
             stored[name] = [str(item) for item in value]
         elif value is not None:
             stored[name] = repr(value)

@@ -1,0 +1,75 @@
+"""Rows that a run takes for repeats of each other, although the sample table tells them apart."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pandas as pd
+
+from ..design import Design
+from ..design.columns import fold
+from ..errors import InputError, listing, warn
+from ..expression import Expression
+from ..stats.typing import Ints
+from . import sums
+
+if TYPE_CHECKING:
+    from anndata import AnnData
+
+_CELL_TYPE = re.compile(r"cell[ _.]?types?|leiden|louvain|seurat_clusters")
+_BIOLOGY = re.compile(r"condition|treatment|group|genotype|strain|tissue|dose|sex")
+_MANY_ROWS, _DEPTH_OF_CELLS = 30, 100_000
+
+
+def mixing_notes(adata: AnnData, design: Design, options: Mapping[str, Any]) -> list[str]:
+    """Warn of such rows, and refuse to count the cell types of one sample as replicates."""
+    obs, used = sums.sample_table(adata), design.row_observation >= 0
+    observation = design.row_observation[used]
+    are_sums = sums.cells_per_row(adata, obs) is not None
+    types = sums.grouping(adata, obs) or [name for name in obs.columns if _CELL_TYPE.fullmatch(fold(name))]
+    if is_pooled := len(observation) > len(design):
+        suspects = [name for name in obs.columns if _BIOLOGY.fullmatch(fold(name))]
+        if are_sums and not types:
+            types = list(obs.select_dtypes(exclude="number").columns)
+        mixed = [name for name in dict.fromkeys(types + suspects) if _differs(obs[name][used], observation)]
+    else:
+        keys = [options.get(name) for name in ("time_key", "condition_key", "replicate_key")]
+        modelled = set(map(fold, [*keys, *np.ravel(options.get("covariates", ()))])) if types else set()
+        mixed = [name for name in types if fold(name) not in modelled and obs[name][used].nunique() > 1]
+    if not mixed:
+        return []
+    remedy = (
+        f"To test each cell type, use tc.tl.by_cell_type with cell_type_key={mixed[0]!r}, or keep one type."
+        if mixed[0] in types
+        else "If they are separate samples, give them different replicate labels, or keep one kind."
+    )
+    if are_sums and options.get("replicate_key") is None:
+        raise InputError(f"The rows differ in {listing(mixed)}, and cell types are not replicates. {remedy}")
+    fate = "pooled as technical replicates" if is_pooled else "counted as replicates"
+    note = f"Rows that differ in {listing(mixed)} were {fate}."
+    warn(f"{note} {remedy}")
+    return [note]
+
+
+def refuse_cells_as_replicates(expression: Expression, design: Design) -> None:
+    """For a run without `replicate_key`: many shallow rows per time, mostly zeros, are single cells."""
+    counts, most = expression.counts, design.cell_sizes.max()
+    if counts is None or most < _MANY_ROWS:
+        return
+    if 2 * np.count_nonzero(counts) < counts.size and np.median(np.nansum(counts, axis=1)) < _DEPTH_OF_CELLS:
+        raise InputError(
+            f"The rows look like single cells, up to {most:,} per condition and time, and cells are not "
+            "replicates. Name the column of donors or samples with replicate_key. If the rows are "
+            "independent samples, name a column that gives each its own label."
+        )
+
+
+def _differs(column: pd.Series, observation: Ints) -> bool:
+    """Whether the rows of some observation have different labels."""
+    codes = pd.factorize(column)[0]
+    example = np.empty(observation.max() + 1, dtype=int)
+    example[observation] = codes
+    return bool((example[observation] != codes).any())
