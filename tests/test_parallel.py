@@ -19,15 +19,6 @@ STUDY = {
     "n_runs": 6,
     "progress": False,
 }
-LIBRARY_PATH = os.environ.get("LD_LIBRARY_PATH", "")
-
-
-@pytest.fixture(scope="module", autouse=True)
-def own_library_path():
-    """Starting rpy2 puts the system's libraries first, where a new worker may find another Python's."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("LD_LIBRARY_PATH", LIBRARY_PATH)
-        yield
 
 
 @pytest.fixture(scope="module")

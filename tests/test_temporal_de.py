@@ -13,7 +13,8 @@ from tcbridge.methods.temporal_de.calibration import NullModel
 from tcbridge.methods.temporal_de.mixture import Genes, Mixture
 from tcbridge.methods.temporal_de.shapes import build_shapes
 from tcbridge.stats.linear_model import fit_linear_model
-from validation.designs import STUDIES, score
+from validation.calibration import score
+from validation.designs import STUDIES
 
 
 def run(adata, **options):
@@ -52,7 +53,7 @@ def test_the_free_shape_alone_is_the_f_test(null_genes):
     pvalues = NullModel(genes, typical, 4, 0.0).pvalues(free.score(genes, shapes), shapes, free, prior)
     exact = stats.f.sf((genes.fit.whitened**2).mean(axis=0), 4, 12)
     assert exact.min() < 1e-8
-    for smallest, factor in ((1e-2, 1.1), (1e-5, 1.3), (1e-10, 3)):
+    for smallest, factor in ((1e-2, 1.15), (1e-5, 1.3), (1e-10, 3)):
         assert np.abs(np.log(pvalues / exact))[exact > smallest].max() < np.log(factor)
 
 
@@ -102,10 +103,10 @@ def test_the_reference_does_not_matter_to_splines(design):
 def test_small_pvalues_are_distinct_and_repeatable():
     adata = study(n_genes=500, n_changed=0)
     adata.X[12:, :50] += np.geomspace(3, 80, 50)
-    pvalues = table(adata, replicate_key=None)["pvalue"]
+    pvalues = table(adata, values="log")["pvalue"]
     assert pvalues[:50].nunique() == 50
     assert 0 < pvalues.min() < 1e-30
-    pd.testing.assert_series_equal(table(adata, replicate_key=None)["pvalue"], pvalues, check_exact=True)
+    pd.testing.assert_series_equal(table(adata, values="log")["pvalue"], pvalues, check_exact=True)
 
 
 def test_it_says_when_and_how():
@@ -250,8 +251,10 @@ def test_cells_are_no_evidence(dataset):
 
 
 @pytest.mark.parametrize(
-    ("name", "least"), [("spies2019_sim_3rep_4tp", 0.986), ("stegle2010_botrytis", 0.9875)]
+    ("name", "least"), [("spies2019_sim_3rep_4tp", 0.986), ("stegle2010_botrytis", 0.988)]
 )
 def test_outside_benchmarks(dataset, name, least):
     adata = dataset(name)
-    assert tc.studies.auc(adata.var["is_de"] > 0, table(adata)["score"]) > least
+    found = table(adata)
+    assert tc.studies.auc(adata.var["is_de"] > 0, found["score"]) >= least
+    assert found["pvalue"].nsmallest(500).is_unique

@@ -9,7 +9,6 @@ from typing import Any
 
 import anndata as ad
 import numpy as np
-import pandas as pd
 
 import tcbridge as tc
 
@@ -144,6 +143,7 @@ _DESIGNS = {
     "subjects at their own times": _both(shared_course, own_times, times=24, n_replicates=5),
     "shared baseline": _both(shared_baseline, times=6, sampling="shared", durations=(3, 4)),
     "16 times, no replicates": _both(shared_course, times=16, n_replicates=1, sampling="independent"),
+    "16 times, one subject each": _both(times=16, n_replicates=1, durations=(4, 8, 12)),
     "one series, 18 times, no replicates": _both(
         times=18, n_replicates=1, n_conditions=1, sampling="independent", options={"condition_key": None}
     ),
@@ -166,21 +166,3 @@ _DESIGNS = {
     ),
 }
 STUDIES = {(design, noise): study for design, kinds in _DESIGNS.items() for noise, study in kinds.items()}
-
-
-def score(study: Study, seed: int) -> dict[str, float]:
-    """One run's calls and the coverage of its bands."""
-    adata = study(seed)
-    tc.tl.temporal_de(adata, **study.options)
-    called, changed = adata.varm["temporal_de"]["qvalue"] < 0.05, adata.var["is_de"]
-    bands = pd.merge(tc.get.effects(adata).dropna(), tc.studies.true_effects(adata))
-    bands = bands[bands["lower"] < bands["upper"]]
-    covered = bands["true_lfc"].between(bands["lower"], bands["upper"])
-    return {
-        "auc": tc.studies.auc(changed, adata.varm["temporal_de"]["score"]),
-        "calls": called.sum(),
-        "power": (called & changed).sum() / changed.sum(),
-        "fdp": (called & ~changed).sum() / max(called.sum(), 1),
-        "coverage": covered.mean(),
-        "coverage_changed": covered[changed[bands["gene"]].to_numpy()].mean(),
-    }

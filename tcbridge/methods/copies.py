@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from ..design import Design
-from ..errors import listing
+from ..errors import InputError, listing
 from ..expression import Expression
 
 _ENOUGH_GENES = 32
@@ -31,6 +31,11 @@ def without_copies(expression: Expression, design: Design) -> tuple[Expression, 
     if keep.all():
         return expression, design, []
     removed = listing(np.array(design.names)[~keep])
+    if design.select(keep).cell_sizes.max() < 2 <= design.cell_sizes.max():
+        raise InputError(
+            f"The samples {removed} are empty, or copies of another sample, which leaves no replicates. "
+            "Check the columns of the matrix, or use pca_de."
+        )
     per_sample = {name: getattr(expression, name) for name in ("values", "weights", "counts", "library")}
     return (
         replace(expression, **{name: array[keep] for name, array in per_sample.items() if array is not None}),

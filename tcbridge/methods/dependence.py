@@ -6,14 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
-from ..design import Design
+from ..design import BASELINE, Design
 from ..expression import Expression
 from ..stats import batched
 from ..stats.linear_model import Blocks, Fit, Layout, Model, NormalEquations, chunked_equations, join_fits
-from ..stats.residuals import kernel_evidence, unit_residuals
+from ..stats.residuals import Residuals
 from ..stats.shrinkage import VariancePrior
-from ..stats.typing import Floats, Ints
+from ..stats.typing import Bools, Floats, Ints
 from ..stats.variance_components import Axis, Grid, Posterior, Profile, effective_df, posterior
 from .mean_model import MeanModel
 
@@ -24,6 +25,7 @@ _EVIDENCE_NEEDED = 2.0
 _GLARING_RATIO = 3.0
 _LEARNING_BUDGET = 1 << 18
 _MAX_PRIOR_DF = 1e4
+_UNCHANGED_QUANTILE, _ROOM_FOR_CHANGES, _SUBJECT_SPREAD = 0.4, 1.3, 0.8
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class Dependence:
     posterior: Posterior
     prior: VariancePrior
     notes: list[str]
+    one_subject_each: bool
 
     def fit(self, values: Floats, model: Model, weights: Floats | None, *, typical: bool = False) -> Fit:
         """Fit each gene under its own covariance, or one gene under the `typical` covariance."""
@@ -53,6 +56,28 @@ class Dependence:
     def at_one_time(self, variance: Floats, df: Floats) -> tuple[Floats, Floats]:
         """The variance and degrees of freedom for an interval at one time."""
         return variance * self.posterior.scale[-1], effective_df(df, self.posterior.spread[-1])
+
+    def with_typical_differences(
+        self, standardised: Floats, fit: Fit, mean: MeanModel, df: Floats, genes: Bools
+    ) -> Dependence:
+        """Learn how subjects differ from the less changed of these genes, for want of a second subject.
+
+        Each slow wave's variance is raised until those genes look unchanged. The addition differs from
+        gene to gene in unknown ways, which costs degrees of freedom.
+        """
+        scale, spread, r = self.posterior.scale.copy(), self.posterior.spread.copy(), mean.n_curves
+        directions = fit.directions(mean.waves()[:, : r * N_SLOW_WAVES])
+        parts = np.einsum("kmg,mg->kg", directions, standardised).reshape(len(scale) - 2, r, -1)
+        squares = (np.einsum("wrg,wrg->wg", parts, parts) / r / scale[:-2])[:, genes]
+        expected = special.fdtri(r, np.median(df), _UNCHANGED_QUANTILE) * _ROOM_FOR_CHANGES
+        excess = np.array(
+            [np.quantile(row[row > 0], _UNCHANGED_QUANTILE) if (row > 0).any() else 0 for row in squares]
+        )
+        inflation = np.maximum(excess / expected, 1)[:, None]
+        for rows, factor in ((slice(-2), inflation), (-1, inflation.mean())):
+            scale[rows] *= factor
+            spread[rows] += _SUBJECT_SPREAD * (1 - 1 / factor)
+        return replace(self, posterior=replace(self.posterior, scale=scale, spread=spread))
 
     def to_common_df(
         self, standardised: Floats, fit: Fit, mean: MeanModel, df: Floats
@@ -85,13 +110,15 @@ def estimate_dependence(
     expression: Expression,
     design: Design,
     mean: MeanModel,
-    residuals: Floats,
+    residuals: Residuals,
     fit_prior: Callable[[Floats, Floats], VariancePrior],
 ) -> Dependence:
-    """Learn from residuals that are scaled by their weights. `fit_prior` takes variances and their df."""
+    """Learn the subject model. `fit_prior` takes variances and their df."""
     blocks, model = _blocks(design), mean.model
-    grid, notes = _choose_grid(blocks, model, unit_residuals(residuals, expression.informative))
-    profile = Profile.compute(residuals, Layout(Model(model.matrix, model.effects[:, :0]), blocks), grid)
+    grid, notes = _choose_grid(blocks, residuals)
+    profile = Profile.compute(
+        residuals.scaled, Layout(Model(model.matrix, model.effects[:, :0]), blocks), grid
+    )
     genes = _learning_genes(expression, grid.fine.shape[1])
     # The variance and the serial correlation trade off, so the latter is found first.
     serial = profile.pooled_serial(genes)
@@ -99,9 +126,15 @@ def estimate_dependence(
     prior = replace(prior, df=min(prior.df, _MAX_PRIOR_DF))
     strata = _expression_strata(expression)
     weights = profile.learn_weights(genes, prior, serial, strata)
-    return Dependence(
-        blocks, posterior(profile, prior, weights, strata, _probes(mean, blocks, grid)), prior, notes
+    found = posterior(profile, prior, weights, strata, _probes(mean, blocks, grid))
+    one_subject_each = (
+        1 < len(design.conditions) == len(np.unique(design.series[design.condition != BASELINE]))
     )
+    if one_subject_each:
+        notes.append(
+            "Each condition is one subject, so a gene must differ by more than the typical gene does."
+        )
+    return Dependence(blocks, found, prior, notes, one_subject_each)
 
 
 def _expression_strata(expression: Expression) -> Floats:
@@ -119,32 +152,27 @@ def _blocks(design: Design) -> Blocks:
     return Blocks(design.series, design.subject, np.append(0, np.cumsum(np.maximum(steps, 0.05))))
 
 
-def _choose_grid(blocks: Blocks, model: Model, residuals: Floats) -> tuple[Grid, list[str]]:
+def _choose_grid(blocks: Blocks, residuals: Residuals) -> tuple[Grid, list[str]]:
     """The covariance parameters that the residuals give evidence for, and that decision in words."""
     same_series, same_donor = (codes[:, None] == codes for codes in (blocks.series, blocks.donor))
     neighbours = same_series * 0.5 ** np.abs(blocks.clock[:, None] - blocks.clock)
-    basis, n_series = model.residual_basis, blocks.series.max() + 1
-    evidence = kernel_evidence(residuals @ residuals.T, basis, [same_series, neighbours, same_donor])
-    series, serial, donor = np.array(evidence) > _EVIDENCE_NEEDED
-    between_df = np.linalg.matrix_rank(basis.T @ np.eye(n_series)[blocks.series], tol=1e-6)
+    n, n_series = len(blocks.series), blocks.series.max() + 1
+    series, serial, donor = residuals.evidence([same_series, neighbours, same_donor]) > _EVIDENCE_NEEDED
+    between_df = np.linalg.matrix_rank(residuals.project(np.eye(n_series)[blocks.series]), tol=1e-6)
 
     grid, notes = Grid(Axis.absent(), Axis.absent(), Axis.absent()), []
     if serial:
-        grid = replace(grid, serial=Axis.serial(step=np.clip(1.5 / np.sqrt(basis.shape[1]), 0.06, 0.2)))
+        grid = replace(grid, serial=Axis.serial(step=np.clip(1.5 / np.sqrt(residuals.df), 0.06, 0.2)))
         notes.append("Errors at neighbouring times are correlated, and the test allows for that.")
     if donor:
-        grid = replace(grid, donor=Axis.ratio(len(basis) / (blocks.donor.max() + 1), n_nodes=5, step=0.8))
+        grid = replace(grid, donor=Axis.ratio(n / (blocks.donor.max() + 1), n_nodes=5, step=0.8))
     if (same_donor != same_series).any():
         notes.append(f"By the data, the recurring labels {'do' if donor else 'do not'} pair the samples.")
-    if 0 < between_df < basis.shape[1]:
+    if 0 < between_df < residuals.df:
         # Without evidence of subject effects in general, only a gene's own glaring one is believed.
         smallest = 0.0 if series or serial or donor else _GLARING_RATIO
         step = np.clip(2 / np.sqrt(between_df), 0.1, 0.35)
-        grid = replace(
-            grid, series=Axis.ratio(len(basis) / n_series, n_nodes=8, step=step, smallest=smallest)
-        )
-    elif between_df == 0 and n_series > 1:
-        notes.append("With one subject per condition, a constant difference may be the subject's own.")
+        grid = replace(grid, series=Axis.ratio(n / n_series, n_nodes=8, step=step, smallest=smallest))
     return grid, notes
 
 

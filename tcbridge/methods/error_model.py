@@ -7,13 +7,28 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..design import Design
+from ..errors import InputError
 from ..expression import Expression
 from ..stats.linear_model import Fit, fit_linear_model
-from ..stats.residuals import scaled_residuals
+from ..stats.residuals import Residuals, scaled_residuals
 from ..stats.shrinkage import VariancePrior, fit_variance_prior
 from ..stats.typing import Floats
 from .dependence import Dependence, estimate_dependence
 from .mean_model import MeanModel
+
+MAX_SAMPLES = 5000
+
+
+def residuals_of(expression: Expression, mean: MeanModel, weights: Floats | None) -> Residuals:
+    """The residuals, whose covariance between samples sets the limit on their number."""
+    if len(expression.values) > MAX_SAMPLES:
+        raise InputError(
+            f"{len(expression.values):,} independent samples is beyond this method's limit of {MAX_SAMPLES:,}. "
+            "If the rows are cells, let replicate_key name their donors, or sum them with tc.pp.pseudobulk."
+        )
+    return Residuals(
+        scaled_residuals(expression.values, mean.model, weights), mean.model, expression.informative
+    )
 
 
 @dataclass(frozen=True)
@@ -64,14 +79,13 @@ class ErrorModel:
         weights: Floats | None,
         *,
         trend: bool,
-        residuals: Floats | None = None,
+        residuals: Residuals | None = None,
     ) -> ErrorModel:
-        """With the subject model, if subjects repeat. Pass the `scaled_residuals` if they are at hand."""
+        """With the subject model, if subjects repeat. Pass the `residuals` if they are at hand."""
         errors = cls(expression, weights, trend)
         if not (design.follows_subjects or design.shares_subjects):
             return errors
-        if residuals is None:
-            residuals = scaled_residuals(expression.values, mean.model, weights)
+        residuals = residuals or residuals_of(expression, mean, weights)
         return replace(
             errors, dependence=estimate_dependence(expression, design, mean, residuals, errors._prior)
         )
@@ -102,9 +116,14 @@ class ErrorModel:
         variance = np.where(self.expression.informative, variance, np.fmax(variance, prior.variance))
         variance = np.where(variance > 0, variance, np.nan)
         standardised, df = fit.whitened / np.sqrt(variance), fit.residual_df + prior.df
-        if self.dependence is not None:
-            standardised, df = self.dependence.to_common_df(standardised, fit, mean, df)
-        return ModeratedFit(fit, prior, variance, standardised, df, self.dependence)
+        dependence = self.dependence
+        if dependence is not None:
+            if dependence.one_subject_each:
+                dependence = dependence.with_typical_differences(
+                    standardised, fit, mean, df, self.expression.informative
+                )
+            standardised, df = dependence.to_common_df(standardised, fit, mean, df)
+        return ModeratedFit(fit, prior, variance, standardised, df, dependence)
 
     def typical_fit(self, mean: MeanModel, sample_weights: Floats) -> Fit:
         """The information in a gene without gaps and with the usual dependence."""

@@ -100,12 +100,9 @@ def spline_model(design: Design) -> MeanModel:
     """Smooth effect curves, for series without replicates or with times that differ."""
     own = design.condition != BASELINE
     sampled = [design.times[sizes > 0] for sizes in design.cell_sizes]
-    start, end = max(times[0] for times in sampled), min(times[-1] for times in sampled)
-    if start >= end:
-        raise InputError(
-            "The conditions' time ranges do not overlap, so a difference between them cannot be told from "
-            "a change over time. Check the times, or choose conditions that overlap with `groups`."
-        )
+    start, end = design.common_span()
+    if start == end:
+        return per_time_model(design)
     # Times that merely jitter between subjects add no resolution.
     visits = np.bincount(design.series).max() if design.follows_subjects else max(map(len, sampled))
     n_times = min(visits, *map(len, sampled))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
@@ -28,12 +29,23 @@ _CRAN_PACKAGES = {"Matrix", "mvtnorm", "pROC", "statmod"}
 _starting = threading.Lock()
 
 
+@contextlib.contextmanager
+def _own_library_path() -> Iterator[None]:
+    """R puts the system's libraries first, where a Python started later would find another Python's."""
+    before = os.environ.get("LD_LIBRARY_PATH")
+    try:
+        yield
+    finally:
+        os.environ.pop("LD_LIBRARY_PATH", None)
+        os.environ.update({} if before is None else {"LD_LIBRARY_PATH": before})
+
+
 @functools.cache
 def _start() -> tuple[ModuleType, Any]:
     if importlib.util.find_spec("rpy2") is None:
         raise Rpy2NotFoundError(f"This needs rpy2, which is not installed. {_INSTALL_RPY2}")
     # rpy2 warns about each environment variable that R sets, and about starting outside the main thread.
-    with warnings.catch_warnings(action="ignore"):
+    with warnings.catch_warnings(action="ignore"), _own_library_path():
         try:
             import rpy2.rinterface as rinterface
 

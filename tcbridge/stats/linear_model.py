@@ -33,12 +33,6 @@ class Model:
     def matrix(self) -> Floats:
         return np.hstack([self.nuisance, self.effects])
 
-    @cached_property
-    def residual_basis(self) -> Floats:
-        """Orthonormal columns that span what the model leaves, shape (observations, residual df)."""
-        left, singular, _ = np.linalg.svd(self.matrix)
-        return left[:, np.count_nonzero(singular > 1e-9 * singular[0]) :]
-
     def without_effects(self) -> Model:
         return Model(self.nuisance, self.effects[:, :0])
 
@@ -140,7 +134,7 @@ class Layout:
     def elements_per_gene(self, shared: bool) -> int:
         n, p = self.model.matrix.shape
         n_series = 0 if self.blocks is None else self.series_sums.shape[0]
-        return n + (0 if shared else p * (p + n_series))
+        return 4 * n if shared else n + p * (p + n_series)
 
 
 def _precision_bands(
@@ -231,7 +225,8 @@ class NormalEquations:
 
         main, bands, log_determinant = _precision_bands(weights, layout.blocks, serial)
         xx = (layout.products(0) @ main).reshape(p, p, -1)
-        weighted, row_sums = main * values, main.copy() if bands else main
+        weighted = values if not bands and main.shape[1] == 1 and (main == 1).all() else main * values
+        row_sums = main.copy() if bands else main
         for lag, band in bands.items():
             cross = (layout.products(lag) @ band).reshape(p, p, -1)
             xx += cross + cross.swapaxes(0, 1)
@@ -315,6 +310,7 @@ def fit_linear_model(values: Floats, model: Model, weights: Floats | None = None
 
 def fitted_values(values: Floats, model: Model, weights: Floats | None = None) -> Floats:
     """The means that `fit_linear_model` fits, shape (observations, genes)."""
-    return np.hstack(
-        [equations.fitted_values() for _, equations in chunked_equations(Layout(model), values, weights)]
-    )
+    fitted = np.empty(values.shape)
+    for genes, equations in chunked_equations(Layout(model), values, weights):
+        fitted[:, genes] = equations.fitted_values()
+    return fitted

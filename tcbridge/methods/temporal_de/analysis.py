@@ -14,16 +14,10 @@ from ...expression import Expression
 from ...stats.batched import sum_of_squares
 from ...stats.fdr import benjamini_hochberg
 from ...stats.linear_model import Fit
-from ...stats.residuals import (
-    poor_sample_weights,
-    scaled_residuals,
-    unit_residuals,
-    variance_wander,
-    without_shared_noise,
-)
+from ...stats.residuals import Residuals, without_shared_noise
 from ...stats.typing import Floats, Ints
 from ..copies import without_copies
-from ..error_model import ErrorModel, ModeratedFit
+from ..error_model import ErrorModel, ModeratedFit, residuals_of
 from ..mean_model import MeanModel, allow_offsets, flexible_model, require_testable, untested_genes
 from ..result import Result
 from .calibration import NullModel
@@ -51,11 +45,11 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
 
     weights, sample_weights, residuals = _weights(expression, mean)
     errors = ErrorModel.estimate(expression, neutral, mean, weights, trend=True, residuals=residuals)
-    shapes, noise = build_shapes(mean), unit_residuals(residuals, expression.informative)
-    tested = whole = _Analysis.run(errors, mean, shapes, noise, sample_weights)
+    shapes = build_shapes(mean)
+    tested = whole = _Analysis.run(errors, mean, shapes, residuals, sample_weights)
     if hypothesis == "shape" and not design.is_single_series:
         without_offsets = replace(mean, model=allow_offsets(mean.model, neutral))
-        tested = _Analysis.run(errors, without_offsets, shapes, noise, sample_weights)
+        tested = _Analysis.run(errors, without_offsets, shapes, residuals, sample_weights)
 
     untested = untested_genes(expression.values, design, tested.moderated.fit)
     usable = ~np.logical_or.reduce([np.isnan(tested.moderated.variance), *untested.values()])
@@ -63,7 +57,7 @@ def temporal_de(expression: Expression, design: Design, *, hypothesis: Hypothesi
         raise InputError(
             "No gene has enough varying values to estimate its noise. Check the matrix or layer."
         )
-    wander = 0.0 if mean.is_spline else variance_wander(noise, mean.model.residual_basis, design.time_index)
+    wander = 0.0 if mean.is_spline else residuals.variance_wander(design.time_index)
     null = NullModel(tested.genes.select(usable), tested.typical, mean.basis.shape[1], wander)
     mixture = tested.learned.for_testing(tested.prior)
     score = np.where(usable, mixture.score(tested.genes, shapes), np.nan)
@@ -100,16 +94,14 @@ def _neutral_positions(expression: Expression, design: Design) -> Ints:
     return np.argsort(np.argsort(totals))
 
 
-def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Floats, Floats]:
-    """Precision weights that allow for poor samples, the samples' part in them, and the residuals under them."""
-    weights = precision = expression.precision(mean.model)
-    sample_weights = np.ones(len(expression.values))
-    residuals = scaled_residuals(expression.values, mean.model, weights)
-    update = poor_sample_weights(unit_residuals(residuals, expression.informative), mean.model.residual_basis)
-    if (update < 1).any():
-        sample_weights = update
-        weights = sample_weights[:, None] * (1 if precision is None else precision)
-        residuals = scaled_residuals(expression.values, mean.model, weights)
+def _weights(expression: Expression, mean: MeanModel) -> tuple[Floats | None, Floats, Residuals]:
+    """Precision weights that allow for poor samples, the samples' part in them, and the residuals."""
+    weights = expression.precision(mean.model)
+    residuals = residuals_of(expression, mean, weights)
+    sample_weights = residuals.poor_sample_weights()
+    if (sample_weights < 1).any():
+        weights = sample_weights[:, None] * (1 if weights is None else weights)
+        residuals = residuals_of(expression, mean, weights)
     return weights, sample_weights, residuals
 
 
@@ -137,7 +129,7 @@ class _Analysis:
 
     @classmethod
     def run(
-        cls, errors: ErrorModel, mean: MeanModel, shapes: Shapes, noise: Floats, sample_weights: Floats
+        cls, errors: ErrorModel, mean: MeanModel, shapes: Shapes, residuals: Residuals, sample_weights: Floats
     ) -> _Analysis:
         moderated, informative = errors.fit(mean), errors.expression.informative
         genes = Genes(
@@ -152,7 +144,7 @@ class _Analysis:
         # whenever a real one lies along it, so there it can only take a little evidence away.
         teachers = genes if informative.all() else genes.select(informative)
         effects = teachers.fit.whitened
-        cleaned = without_shared_noise(effects, noise, mean.model.residual_basis.shape[1])
+        cleaned = without_shared_noise(effects, residuals.unit, residuals.df, residuals.covariance)
         explained = 1 - np.einsum("mg,mg->g", cleaned, effects) / (sum_of_squares(effects) + 1e-300)
         discount = np.ones(len(genes))
         discount[informative] -= _SHARED_NOISE_DISCOUNT * np.clip(explained, 0, 1.5)

@@ -1,12 +1,12 @@
 """P-values of the mixture's Bayes factor, from its null distribution by importance sampling.
 
-Most draws come from the prior mixture, whose density ratio to the null is its own Bayes factor. They
-therefore cover the far tail, at a known weight, and p-values have no floor.
+Most draws come from the prior mixture with all sizes alike, whose density ratio to the null is its own Bayes
+factor. They therefore cover the far tail, at a known weight, and p-values have no floor.
 """
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import isqrt
 
 import numpy as np
@@ -20,7 +20,7 @@ from .shapes import Shapes
 
 _DRAWS = 8192
 _NULL_DRAWS = 3072
-_FEWEST_BEYOND = 20
+_FEWEST_BEYOND, _LAST_LEVEL = 20, 1e-8
 
 
 def _lattice(n_points: int, n_dimensions: int) -> Floats:
@@ -76,15 +76,28 @@ class NullModel:
         factors = np.tile(np.sqrt(variance / variance.mean(axis=0)), (m // self.n_times, 1))
         return Genes(fit, df, precision).with_effects(effects), factors
 
-    def pvalues(self, scores: Floats, shapes: Shapes, mixture: Mixture, proposal: Mixture) -> Floats:
+    def pvalues(self, scores: Floats, shapes: Shapes, mixture: Mixture, prior: Mixture) -> Floats:
         """The chance that an unchanged gene's log Bayes factor under `mixture` reaches `scores`."""
+        proposal = replace(prior, shares=np.broadcast_to(prior.shares.mean(axis=0), prior.shares.shape))
         draws, factors = self._draw(shapes, proposal)
         drawn = mixture.score(draws.with_effects(draws.fit.whitened * factors), shapes)
         order = np.argsort(-drawn)
         drawn, log_ratio = drawn[order], proposal.score(draws, shapes)[order]
         log_mass = -np.logaddexp(np.log(_NULL_DRAWS), np.log(_DRAWS - _NULL_DRAWS) + log_ratio)
         log_tail = np.logaddexp.accumulate(log_mass)
-        # Far out, p times the Bayes factor hardly changes. Beyond the last well-counted draw it is held.
-        known, log_tail = drawn[:_FEWEST_BEYOND:-1], (log_tail - log_tail[-1])[:_FEWEST_BEYOND:-1]
-        log_p = np.interp(scores, known, log_tail) - np.maximum(scores - known[-1], 0)
-        return np.maximum(np.exp(log_p), np.finfo(float).tiny)
+        return _read_tail(scores, drawn, log_tail - log_tail[-1])
+
+
+def _read_tail(scores: Floats, drawn: Floats, log_tail: Floats) -> Floats:
+    """Interpolate the tail of the falling scores `drawn`, at fixed levels so that it has no flat steps.
+
+    Below the last level no decision depends on a p-value. There the tail goes on at its last slope, and no
+    faster than the reciprocal of the Bayes factor.
+    """
+    levels = np.log(np.append(np.geomspace(_LAST_LEVEL, 0.008, 24), np.linspace(0.01, 1, 100)))
+    levels = np.unique(np.maximum(levels, log_tail[_FEWEST_BEYOND]))
+    knots = np.interp(levels, log_tail, drawn)
+    halfway = np.interp(levels[0] / 2, levels, knots)
+    slope = min(-levels[0] / 2 / max(knots[0] - halfway, 1e-9), 1)
+    log_p = np.interp(-scores, -knots, levels) - slope * np.maximum(scores - knots[0], 0)
+    return np.maximum(np.exp(log_p), np.finfo(float).tiny)
