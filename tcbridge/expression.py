@@ -205,7 +205,7 @@ def _kind(matrix: Any, values: Values, adata: AnnData, design: Design) -> str:
     # A look at the first values spares most log data the full scan.
     if lowest >= 0 and not any(np.any(part > np.floor(part)) for part in (numbers[:256], numbers)):
         return "counts"
-    if highest > _LARGEST_LOG or (lowest >= 0 and _skewness(numbers) > _SKEW_OF_LOGS):
+    if highest > _LARGEST_LOG or (lowest >= 0 and _is_skewed(numbers, highest)):
         raise InputError(
             f"The values run from {lowest:g} to {highest:g} and look like neither logs nor whole counts. "
             "Say what they are: values='linear' for intensities, TPM or FPKM, values='counts' for estimated "
@@ -214,12 +214,14 @@ def _kind(matrix: Any, values: Values, adata: AnnData, design: Design) -> str:
     return "log"
 
 
-def _skewness(numbers: Floats) -> float:
-    """Of the positive values, since zeros make logged data skewed too."""
+def _is_skewed(numbers: Floats, highest: float) -> bool:
+    """Judged on the positive values, since zeros make logged data skewed too."""
+    if highest < 4 * numbers.mean():  # no long tail, as with most logs
+        return False
     positive = numbers[numbers > 0]
     positive -= positive.mean()
     squares = positive * positive
-    return float(squares @ positive / len(positive) / (squares.mean() ** 1.5 or 1))
+    return bool(squares @ positive / len(positive) > _SKEW_OF_LOGS * squares.mean() ** 1.5)
 
 
 def _pool(matrix: Any, design: Design, *, average: bool) -> Floats:

@@ -195,6 +195,12 @@ def test_values_relative_to_the_first_time_stay_calibrated(method, conditions):
     assert "copy of another" in tc.get.design(adata)
 
 
+def test_two_single_subjects_differ_without_a_call():
+    adata = tc.studies.simulate_subjects(times=12, n_replicates=1, changed=0)
+    assert (table(adata, replicate_key=None)["qvalue"] < 0.05).sum() > 300
+    assert (table(adata)["qvalue"] < 0.05).sum() <= 3
+
+
 def test_an_effect_along_shared_noise_makes_no_false_calls():
     rng, false, calls = np.random.default_rng(0), 0, 0
     for seed in range(8):

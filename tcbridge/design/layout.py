@@ -90,6 +90,14 @@ class Design:
         """Whether some replicate label recurs across conditions."""
         return bool(self.subject.max() < self.series.max())
 
+    @property
+    def resolution(self) -> int:
+        """The most times that one series is seen at. Times that merely jitter between subjects add none."""
+        seen = (
+            np.bincount(self.series) if self.follows_subjects else np.count_nonzero(self.cell_sizes, axis=1)
+        )
+        return int(seen.max())
+
     def common_span(self) -> tuple[float, float]:
         """The range of times that every condition covers. It may be a single time, but must exist."""
         sampled = [self.times[sizes > 0] for sizes in self.cell_sizes]

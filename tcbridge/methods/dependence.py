@@ -127,18 +127,19 @@ def estimate_dependence(
     strata = _expression_strata(expression)
     weights = profile.learn_weights(genes, prior, serial, strata)
     found = posterior(profile, prior, weights, strata, _probes(mean, blocks, grid))
-    one_subject_each = (
+    one_series_each = (
         1 < len(design.conditions) == len(np.unique(design.series[design.condition != BASELINE]))
     )
+    one_subject_each = one_series_each and design.subject.max() > 0
     if one_subject_each:
-        notes.append(
-            "Each condition is one subject, so a gene must differ by more than the typical gene does."
-        )
+        notes.append("Each condition is one subject, so a gene must differ by more than most genes do.")
+    elif one_series_each:
+        notes.append("All series have one replicate label, so they are taken to come from one subject.")
     return Dependence(blocks, found, prior, notes, one_subject_each)
 
 
 def _expression_strata(expression: Expression) -> Floats:
-    """Smooth memberships of faint, middling and bright genes. In faint ones, technical noise hides the subject."""
+    """Smooth memberships of faint, middling and bright genes, in which technical noise differs."""
     levels = np.linspace(0, 1, 11)
     rank = np.interp(expression.mean, np.quantile(expression.mean[expression.informative], levels), levels)
     return np.array([(1 - rank) ** 2, 2 * rank * (1 - rank), rank**2])
@@ -166,7 +167,7 @@ def _choose_grid(blocks: Blocks, residuals: Residuals) -> tuple[Grid, list[str]]
         notes.append("Errors at neighbouring times are correlated, and the test allows for that.")
     if donor:
         grid = replace(grid, donor=Axis.ratio(n / (blocks.donor.max() + 1), n_nodes=5, step=0.8))
-    if (same_donor != same_series).any():
+    if (same_donor != same_series).any() and not same_donor.all():
         notes.append(f"By the data, the recurring labels {'do' if donor else 'do not'} pair the samples.")
     if 0 < between_df < residuals.df:
         # Without evidence of subject effects in general, only a gene's own glaring one is believed.
@@ -177,7 +178,7 @@ def _choose_grid(blocks: Blocks, residuals: Residuals) -> tuple[Grid, list[str]]
 
 
 def _probes(mean: MeanModel, blocks: Blocks, grid: Grid) -> Floats:
-    """At each node, a complete gene's log variance for each slow wave, for the fast ones, and for one time."""
+    """At each node, a complete gene's log variance for each slow wave, the fast ones, and one time."""
     serial, donor, series = grid.parameters(grid.nodes)
     blank, waves = np.zeros((len(blocks.series), len(serial))), mean.waves()
     fit = NormalEquations(Layout(mean.model, blocks), blank, None, serial).solve(series, donor)

@@ -122,7 +122,8 @@ def _choose_spline(design: Design, df: int | None, include_baseline: bool) -> tu
 def _free_common_profile(model: Model, design: Design) -> Model:
     """The model with as free a profile, common to all conditions, as leaves the test intact."""
     tested, left = _ranks(model)
-    candidates = [] if design.is_single_series else [len(design.times), _fewest_times(design)]
+    coarser = min(_fewest_times(design), design.resolution + 1)
+    candidates = [] if design.is_single_series else [len(design.times), coarser]
     for size in candidates:
         common = natural_spline_basis(design.time, min(size, _MAX_COMMON_DF), knots_from=design.times)
         columns, sizes, _ = np.linalg.svd(np.hstack([model.nuisance, common]), full_matrices=False)

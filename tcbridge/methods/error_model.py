@@ -23,7 +23,7 @@ def residuals_of(expression: Expression, mean: MeanModel, weights: Floats | None
     """The residuals, whose covariance between samples sets the limit on their number."""
     if len(expression.values) > MAX_SAMPLES:
         raise InputError(
-            f"{len(expression.values):,} independent samples is beyond this method's limit of {MAX_SAMPLES:,}. "
+            f"{len(expression.values):,} samples is beyond this method's limit of {MAX_SAMPLES:,}. "
             "If the rows are cells, let replicate_key name their donors, or sum them with tc.pp.pseudobulk."
         )
     return Residuals(
@@ -115,7 +115,8 @@ class ErrorModel:
         # Runs of zero counts look precise, but are not.
         variance = np.where(self.expression.informative, variance, np.fmax(variance, prior.variance))
         variance = np.where(variance > 0, variance, np.nan)
-        standardised, df = fit.whitened / np.sqrt(variance), fit.residual_df + prior.df
+        standardised: Floats = fit.whitened / np.sqrt(variance)
+        df: Floats = fit.residual_df + prior.df
         dependence = self.dependence
         if dependence is not None:
             if dependence.one_subject_each:

@@ -23,7 +23,9 @@ NO_REPLICATES = (
 
 @dataclass(frozen=True)
 class MeanModel:
-    """A linear model with one effect curve per condition after the first. Covariates end its nuisance.
+    """A linear model with one effect curve per condition after the first.
+
+    The covariates are the last of its nuisance columns.
 
     Attributes
     ----------
@@ -99,13 +101,10 @@ def per_time_model(design: Design) -> MeanModel:
 def spline_model(design: Design) -> MeanModel:
     """Smooth effect curves, for series without replicates or with times that differ."""
     own = design.condition != BASELINE
-    sampled = [design.times[sizes > 0] for sizes in design.cell_sizes]
     start, end = design.common_span()
     if start == end:
         return per_time_model(design)
-    # Times that merely jitter between subjects add no resolution.
-    visits = np.bincount(design.series).max() if design.follows_subjects else max(map(len, sampled))
-    n_times = min(visits, *map(len, sampled))
+    n_times = min(design.resolution, np.count_nonzero(design.cell_sizes, axis=1).min())
     replicates = np.bincount(design.condition[own]).min() / n_times
     if replicates < 1.5 and n_times < _MIN_UNREPLICATED_TIMES:
         raise InputError(NO_REPLICATES)
@@ -113,10 +112,10 @@ def spline_model(design: Design) -> MeanModel:
 
     # Knots follow the order of the times, so they are dense where the sampling is.
     effect = natural_spline_basis(design.time, df, knots_from=np.unique(design.time[own])) * own[:, None]
-    common = np.eye(len(design.times))[design.time_index]
+    common: Floats = np.eye(len(design.times))[design.time_index]
     if design.cell_sizes[:, compared_times(design)].sum() < 0.75 * own.sum():
         # More flexible than any one series, so that what conditions share is not taken for a difference.
-        common_df = min(len(design.times) - df, max(visits + 1, len(design) // 3), _MAX_COMMON_DF)
+        common_df = min(len(design.times) - df, max(design.resolution + 1, len(design) // 3), _MAX_COMMON_DF)
         common = natural_spline_basis(design.time, max(common_df, 2), knots_from=design.times)
     times = design.times[(design.times >= start) & (design.times <= end)]
     if not df <= len(times) <= _MAX_CURVE_POINTS:
@@ -153,16 +152,16 @@ def require_testable(model: Model, design: Design) -> None:
     if design.covariate_names:
         plain = model.nuisance[:, : -len(design.covariate_names)]
         if testable(model.nuisance) < testable(plain):
-            names = np.array(design.covariate_names)
+            names, distinct = np.array(design.covariate_names), list(dict.fromkeys(design.covariate_names))
             alone = [
                 name
-                for name in dict.fromkeys(design.covariate_names)
+                for name in distinct
                 if testable(np.hstack([plain, design.covariates[:, names == name]])) < testable(plain)
             ]
             raise InputError(
                 f"{'Time' if design.is_single_series else 'The condition'} is confounded with the covariate "
-                f"{listing(alone or dict.fromkeys(design.covariate_names))}: their effects cannot be told apart. Leave the covariate out, "
-                "or add samples that separate the two."
+                f"{listing(alone or distinct)}: their effects cannot be told apart. "
+                "Leave the covariate out, or add samples that separate the two."
             )
     if np.linalg.matrix_rank(model.matrix) >= len(design):
         raise InputError(

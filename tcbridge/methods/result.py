@@ -15,7 +15,7 @@ class Result:
     Attributes
     ----------
     columns
-        Numbers or a `pd.Categorical`, one per gene. `score` is required, and `qvalue` is derived from `pvalue`.
+        Numbers or a `pd.Categorical`, one per gene. `score` is required; `qvalue` follows from `pvalue`.
     untested
         For each reason, the genes that could not be tested. The last reason that applies is reported.
     arrays

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, get_args
 import numpy as np
 from scipy import special
 
+from ..checks import require_share
 from ..design import BASELINE, Design
 from ..errors import InputError, listing, require_choice
 from ..expression import Expression, Values
@@ -111,8 +112,7 @@ def _betr(
 ) -> Result:
     require_choice("covariance", covariance, get_args(Covariance))
     require_choice("implementation", implementation, get_args(Implementation))
-    if not 0 < alpha < 1:
-        raise InputError(f"alpha={alpha!r} is not a probability. Use a number between 0 and 1, such as 0.05.")
+    require_share("alpha", alpha)
     if implementation == "package" and covariance != "compound":
         raise InputError("The betr package has no choice of covariance. Pass implementation='plain'.")
     profiles, withheld, notes = _complete_profiles("betr", expression, design)

@@ -143,7 +143,8 @@ def _precision_bands(
     """The main diagonal, the other bands by lag, and the log determinant of the serial covariance."""
     if blocks is None or not np.any(serial):
         return weights, {}, np.zeros(1)
-    main, bands = weights * np.ones_like(serial), {}
+    main = weights * np.ones_like(serial)
+    bands: dict[int, Floats] = {}
     log_determinant = np.zeros(main.shape[1])
     observed = weights > 0
     unlinked = observed.copy()

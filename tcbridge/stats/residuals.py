@@ -67,7 +67,7 @@ class Residuals:
         typical = np.median(mean_square[known] / self.sample_df[known]) if known.any() else 0
         if typical <= 1e-12:
             return np.ones(len(identity))
-        # E[residual_i²] = Σ_j projection_ij² variance_j. Two samples that this cannot tell apart share the blame.
+        # E[residual_i²] = Σ_j projection_ij² variance_j. Samples that it cannot tell apart share the blame.
         equations = self.project(identity) ** 2
         damped = equations @ equations.T + _DAMPING**2 * identity
         variance = 1 + np.linalg.solve(damped, equations @ (mean_square / typical - self.sample_df))

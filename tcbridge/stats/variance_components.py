@@ -137,7 +137,7 @@ class Profile:
         )
 
     def likelihood(self, genes: slice | Ints, prior: VariancePrior, interpolation: Floats) -> Floats:
-        """With the residual variance integrated out, and up to a factor per gene; shape (positions, genes)."""
+        """(positions, genes), with the residual variance integrated out, up to a factor per gene."""
         df = self.residual_df[genes] + prior.df
         log_likelihood = interpolation.T @ (
             (self.log_determinant[:, genes] + df * self.log_variance(genes, prior)) / -2
@@ -219,7 +219,7 @@ def posterior(
             fine_probes**2 @ mass + 2 * fine_probes @ moment + np.einsum("kg,kg->g", moment, deviation)
         )
         shift[:, genes], spread[:, genes] = mean - probes @ at_mean, np.maximum(mean_square - mean**2, 0)
-    # A t distribution's scale inverts the mean precision, and so lies below the geometric mean of the variance.
+    # A t distribution's scale inverts the mean precision, so it lies below the variance's geometric mean.
     return Posterior(grid.parameters(mean_position), np.exp(shift - spread / 2), spread)
 
 

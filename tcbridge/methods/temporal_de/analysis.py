@@ -109,7 +109,7 @@ def _model_notes(mean: MeanModel, design: Design, sample_weights: Floats) -> lis
     notes = []
     if mean.is_spline:
         notes.append(
-            f"Effects are splines with {mean.basis.shape[1]} degrees of freedom; what they miss counts as noise."
+            f"Effects are splines with {mean.basis.shape[1]} parameters; what they miss counts as noise."
         )
     if (sample_weights < 1).any():
         noisy = [name for name, weight in zip(design.names, sample_weights, strict=True) if weight < 1]

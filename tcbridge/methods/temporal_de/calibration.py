@@ -27,7 +27,7 @@ def _lattice(n_points: int, n_dimensions: int) -> Floats:
     """Points spread evenly over the unit cube (Richtmyer's sequence), the same in every run."""
     candidates = range(2, 20 * n_dimensions)
     primes = [n for n in candidates if all(n % k for k in range(2, isqrt(n) + 1))][:n_dimensions]
-    return np.outer(np.sqrt(primes), np.arange(1, n_points + 1)) % 1
+    return np.sqrt(primes)[:, None] * np.arange(1.0, n_points + 1) % 1
 
 
 def _quantiles(values: Floats, levels: Floats) -> Floats:
@@ -68,7 +68,7 @@ class NullModel:
         subspaces = [*curves.T[..., None], *(waves[:, :span] for span in shapes.spans), np.eye(m) * estimable]
         for index, subspace in enumerate(subspaces):
             own = np.flatnonzero(component == index)
-            stretch = np.sqrt(1 + component_size(size[own], np.sum(subspace**2))) - 1
+            stretch = np.sqrt(1 + component_size(size[own], float(np.sum(subspace**2)))) - 1
             effects[:, own] += subspace @ (subspace.T @ effects[:, own]) * stretch
         effects /= np.sqrt(2 * special.gammaincinv(df / 2, uniform[1]) / df)
 

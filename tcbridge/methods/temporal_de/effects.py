@@ -17,6 +17,7 @@ from ..mean_model import MeanModel
 from .patterns import DIRECTIONS, PATTERNS, Curves, summarise
 
 _MAX_SHRINKAGE = 0.9
+_SPLINE_STEPS = 1.25
 
 
 def _contrasts(mean: MeanModel, design: Design, position: Ints) -> Floats:
@@ -48,8 +49,10 @@ def _curves(
     half_width = error * _t_quantile(df)
     if mean.is_spline:
         # A spline blurs a sudden change, so its band also allows for being a step early or late.
-        slope = np.gradient(shrunken.reshape(-1, len(mean.times), n_genes), axis=1).reshape(error.shape)
-        half_width = np.hypot(half_width, 1.25 * np.nan_to_num(slope) * contrasts.any(axis=0)[:, None])
+        by_group = np.nan_to_num(shrunken).reshape(-1, len(mean.times), n_genes)
+        slope = np.reshape(np.gradient(by_group, axis=1), error.shape)
+        slope[~contrasts.any(axis=0)] = 0
+        half_width = np.hypot(half_width, _SPLINE_STEPS * slope)
     # Limited translation (Efron and Morris 1971): the prior may not move the curve out of its band.
     reach = _MAX_SHRINKAGE * half_width
     return [np.clip(shrunken, estimate - reach, estimate + reach), estimate, error, half_width]

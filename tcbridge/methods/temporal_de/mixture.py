@@ -73,7 +73,6 @@ class Evidence:
         )
         self._in_span, self.dimensions = in_span, dimensions
 
-        # Single curves share one g per size; wider components spread theirs over their dimensions.
         k = len(along)
         wide = component_size(SIZES[:, None, None] * genes.precision, dimensions[k:])
         single = SIZES[:, None, None] * genes.precision
@@ -114,7 +113,8 @@ class Evidence:
         )
 
 
-def component_size(size: Floats, dimensions: Floats) -> Floats:
+def component_size(size: Floats, dimensions: Floats | float) -> Floats:
+    """g in each dimension. A wider component spreads its effect more thinly."""
     return size / np.sqrt(np.maximum(dimensions, 1))
 
 

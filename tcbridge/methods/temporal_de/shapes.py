@@ -39,7 +39,7 @@ class Shapes:
 
 
 def _single_curves(n_times: int, n_edges: int) -> tuple[Floats, list[str]]:
-    """Windows, of which spikes, steps and the offset are cases, and gradual rises and fades; shape (times, k)."""
+    """Windows (spikes, steps and the offset among them), rises and fades; shape (times, k)."""
     edges = np.unique(np.linspace(0, n_times, n_edges).round().astype(int)).tolist()
     windows = sorted({*combinations(edges, 2), *((start, start + 1) for start in range(n_times))})
     time = np.arange(n_times)
