@@ -6,20 +6,26 @@ of length 1 stands for a matrix that all genes share.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from .typing import Bools, Floats
 
 _RANK_TOLERANCE = 1e-10
-_CHUNK_ELEMENTS = 1 << 19
+_CHUNK_ELEMENTS, _LONG_WORK_ELEMENTS = 1 << 19, 1 << 25
 
 
 def gene_chunks(n_genes: int, elements_per_gene: int) -> Iterator[slice]:
     """Slices of genes whose working arrays stay near the processor's cache."""
     size = max(64, _CHUNK_ELEMENTS // elements_per_gene)
-    return (slice(start, start + size) for start in range(0, n_genes, size))
+    starts: Iterable[int] = range(0, n_genes, size)
+    if n_genes * elements_per_gene > _LONG_WORK_ELEMENTS:
+        from tqdm import tqdm
+
+        # Shown only on a terminal, and only once the work has lasted a while.
+        starts = tqdm(starts, desc="Genes", unit_scale=size, unit="", delay=1, leave=False, disable=None)
+    return (slice(start, start + size) for start in starts)
 
 
 def of_genes(array: Floats, genes: slice | np.ndarray) -> Floats:

@@ -17,7 +17,7 @@ from ..mean_model import MeanModel
 from .patterns import DIRECTIONS, PATTERNS, Curves, summarise
 
 _MAX_SHRINKAGE = 0.9
-_SPLINE_STEPS = 1.25
+_SPLINE_STEPS = 1.75
 
 
 def _contrasts(mean: MeanModel, design: Design, position: Ints) -> Floats:
@@ -48,7 +48,7 @@ def _curves(
     error = np.sqrt(variance * scale)
     half_width = error * _t_quantile(df)
     if mean.is_spline:
-        # A spline blurs a sudden change, so its band also allows for being a step early or late.
+        # A spline blurs a sudden change, so its band also allows for being a step or two early or late.
         by_group = np.nan_to_num(shrunken).reshape(-1, len(mean.times), n_genes)
         slope = np.reshape(np.gradient(by_group, axis=1), error.shape)
         slope[~contrasts.any(axis=0)] = 0
