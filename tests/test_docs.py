@@ -21,7 +21,7 @@ def examples():
             yield pytest.param([code for _, code in blocks], id=page.name, marks=[pytest.mark.r] * needs_r)
 
 
-@pytest.mark.parametrize("blocks", examples())
+@pytest.mark.parametrize("blocks", list(examples()))
 def test_the_examples_run(blocks, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     namespace = {}

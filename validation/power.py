@@ -59,6 +59,26 @@ def spiked(noise: ad.AnnData, **options: Any) -> pd.DataFrame:
     return tc.studies.compare(scenarios, ON_REAL_NOISE | LIMMA, n_runs=N_REAL_RUNS, rng=2027).summary
 
 
+def along_a_factor(noise: ad.AnnData, share: float, rng: int) -> ad.AnnData:
+    """The genes that load most on the main noise factor change along it, by 0.3 to 0.8 at every time."""
+    adata = tc.studies.spike_in(noise, "null", rng=rng)
+    real = noise[:, adata.var_names].X
+    loading = np.linalg.svd(real - real.mean(axis=0), full_matrices=False)[2][0]
+    adata.var["is_de"] = changed = np.abs(loading) > np.quantile(np.abs(loading), 1 - share)
+    shift = changed * np.sign(loading) * np.random.default_rng(rng).uniform(0.3, 0.8, adata.n_vars)
+    adata.X = adata.X + np.outer(adata.obs["condition"] == "treated", shift)
+    return adata
+
+
+def factors() -> pd.DataFrame:
+    noise = leukaemia_arrays()
+    scenarios = {
+        f"{share:.0%} along a factor": partial(along_a_factor, noise, share) for share in (0.05, 0.2)
+    }
+    methods = {"temporal_de": ("temporal_de", INDEPENDENT), "limma F": LIMMA["limma F"]}
+    return tc.studies.compare(scenarios, methods, n_runs=100, rng=2027).summary
+
+
 def simulations() -> pd.DataFrame:
     ours = {"temporal_de": "temporal_de"}
     blocked = {"moderated_f": "moderated_f", "limma duplicateCorrelation": "r.limma"}
@@ -99,6 +119,7 @@ def outside_benchmarks() -> pd.DataFrame:
 PARTS = {
     "leukaemia": lambda: spiked(leukaemia_arrays()),
     "leaves": lambda: spiked(leaf_residuals(), changed=0.1),
+    "factors": factors,
     "simulations": simulations,
     "benchmarks": outside_benchmarks,
 }

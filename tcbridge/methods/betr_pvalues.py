@@ -10,7 +10,7 @@ import numpy as np
 
 from ..stats import batched
 from ..stats.quadratic_tail import weighted_f_tail
-from ..stats.residuals import without_shared_noise
+from ..stats.residuals import SharedNoise
 from ..stats.typing import Bools, Floats, Ints
 from .error_model import ModeratedFit
 from .profiles import Profiles
@@ -34,7 +34,7 @@ def calibrated_pvalues(moderated: ModeratedFit, profiles: Profiles, use: Bools) 
     residuals = profiles.residuals.reshape(-1, len(use))
     largest = np.argsort(-np.einsum("ig,ig->i", residuals, residuals))[:_MAX_RESIDUALS]
     residuals = residuals[largest] * np.nan_to_num(use / np.sqrt(moderated.variance))
-    shared = t - without_shared_noise(t, residuals, int(moderated.fit.residual_df.max()))
+    shared = SharedNoise.fit(t, residuals, int(moderated.fit.residual_df.max())).effects
     statistic, terms = _weighted_squares(t, shared, batched.diagonal(moderated.fit.root) > 0, use)
     return weighted_f_tail(statistic, terms, np.maximum(moderated.df, 1))
 

@@ -17,7 +17,7 @@ _MAX_CURVE_DF, _MAX_COMMON_DF, _MAX_CURVE_POINTS, _MAX_FREE_TIMES = 8, 40, 48, 6
 
 NO_REPLICATES = (
     "There are no replicates, so the noise cannot be estimated: no condition and time has two independent "
-    "samples. Check that replicate_key names the subjects, or use pca_de, which is made for unreplicated series."
+    "samples. Check that replicate_key names the subjects, or use pca_de, which needs none."
 )
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -12,6 +13,7 @@ from .typing import Bools, Floats, Ints
 
 _MAX_FACTORS = 4
 _DAMPING = 0.1
+_ALWAYS_TAKEN, _MOST_TAKEN, _BEYOND_CHANCE = 0.1, 0.5, 5.0
 
 
 def scaled_residuals(values: Floats, model: Model, weights: Floats | None) -> Floats:
@@ -116,22 +118,53 @@ class Residuals:
         return float(np.log1p(max(half_df.sum() / apparent_half_df - 1, 0) / (half_df.mean() + 1)))
 
 
-def without_shared_noise(
-    effects: Floats, residuals: Floats, residual_df: int, covariance: Floats | None = None
-) -> Floats:
-    """Standardised effects (m, genes), less what the genes' loadings on the main residual factors predict.
+@dataclass(frozen=True)
+class SharedNoise:
+    """The part of standardised effects that the genes' loadings on the main residual factors predict.
 
-    Pass the residuals' `covariance` between samples if it is at hand.
+    Attributes
+    ----------
+    loadings
+        (factors, genes).
+    scores
+        (effects, factors): how far each factor happened to lie along each effect; about N(0, 1) by chance.
     """
-    n_factors = min(_MAX_FACTORS, residual_df // 3, effects.shape[1] // 50)
-    if n_factors == 0:
-        return effects
-    covariance = residuals @ residuals.T if covariance is None else covariance
-    loadings = np.linalg.eigh(covariance)[1][:, -n_factors:].T @ residuals
-    adjusted = effects
-    for _ in range(2):
-        # Genes that really changed must not steer the regression.
-        weighted = loadings / (1 + (sum_of_squares(adjusted) / (6 + 1.5 * len(effects))) ** 2)
-        slopes = np.linalg.lstsq(weighted @ loadings.T, weighted @ effects.T)[0]
-        adjusted = effects - slopes.T @ loadings
-    return adjusted
+
+    loadings: Floats
+    scores: Floats
+
+    @classmethod
+    def fit(
+        cls, effects: Floats, residuals: Floats, residual_df: int, covariance: Floats | None = None
+    ) -> SharedNoise:
+        """From effects (m, genes) and unit residuals. Pass the latter's `covariance` if it is at hand."""
+        n_factors = min(_MAX_FACTORS, residual_df // 3, effects.shape[1] // 50)
+        if n_factors == 0:
+            return cls(np.zeros((0, effects.shape[1])), np.zeros((len(effects), 0)))
+        covariance = residuals @ residuals.T if covariance is None else covariance
+        loadings = np.linalg.eigh(covariance)[1][:, -n_factors:].T @ residuals / np.sqrt(len(residuals))
+        adjusted = effects
+        for _ in range(2):
+            # Genes that really changed must not steer the regression.
+            weighted = loadings / (1 + (sum_of_squares(adjusted) / (6 + 1.5 * len(effects))) ** 2)
+            scores = np.linalg.lstsq(weighted @ loadings.T, weighted @ effects.T)[0].T
+            adjusted = effects - scores @ loadings
+        return cls(loadings, scores)
+
+    @property
+    def effects(self) -> Floats:
+        return self.scores @ self.loadings
+
+    def discount(self, effects: Floats) -> Floats:
+        """A factor of at most 1 for each gene's effects, which takes away some of what the factors explain.
+
+        Now and then random labels line up with a factor, and hundreds of genes look changed at once. So a
+        little is always taken, and more of a score beyond the usual; but less again of a score far
+        beyond chance, which is a real effect.
+        """
+        length = np.sqrt(sum_of_squares(self.scores)) + 1e-300
+        excess = length - np.sqrt(len(effects) - 2 / 3)  # over the median by chance
+        unusual = np.maximum(np.minimum(excess, _BEYOND_CHANCE - excess), 0)
+        taken = (self.scores * (_ALWAYS_TAKEN + unusual / length)) @ self.loadings
+        share = np.einsum("mg,mg->g", taken, effects) / (sum_of_squares(effects) + 1e-300)
+        return 1 - np.clip(share, 0, _MOST_TAKEN)

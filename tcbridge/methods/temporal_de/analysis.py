@@ -11,10 +11,9 @@ import pandas as pd
 from ...design import BASELINE, Design
 from ...errors import InputError, listing, require_choice
 from ...expression import Expression
-from ...stats.batched import sum_of_squares
 from ...stats.fdr import benjamini_hochberg
 from ...stats.linear_model import Fit
-from ...stats.residuals import Residuals, without_shared_noise
+from ...stats.residuals import Residuals, SharedNoise
 from ...stats.typing import Floats, Ints
 from ..copies import without_copies
 from ..error_model import ErrorModel, ModeratedFit, residuals_of
@@ -28,7 +27,6 @@ from .shapes import FAMILIES, Shapes, build_shapes
 Hypothesis = Literal["any", "shape"]
 
 _MAX_DF = 1e4
-_SHARED_NOISE_DISCOUNT = 0.1
 _PRECISION_RANGE = 16.0
 
 
@@ -141,14 +139,13 @@ class _Analysis:
         prior = Mixture.prior(shapes, typical)
 
         # Shared noise is removed only to learn the mixture. Removing it for the test would invent effects
-        # whenever a real one lies along it, so there it can only take a little evidence away.
+        # whenever a real one lies along it, so there it can only take evidence away.
         teachers = genes if informative.all() else genes.select(informative)
         effects = teachers.fit.whitened
-        cleaned = without_shared_noise(effects, residuals.unit, residuals.df, residuals.covariance)
-        explained = 1 - np.einsum("mg,mg->g", cleaned, effects) / (sum_of_squares(effects) + 1e-300)
+        shared = SharedNoise.fit(effects, residuals.unit, residuals.df, residuals.covariance)
+        learned = prior.learn(teachers.with_effects(effects - shared.effects), shapes)
         discount = np.ones(len(genes))
-        discount[informative] -= _SHARED_NOISE_DISCOUNT * np.clip(explained, 0, 1.5)
-        learned = prior.learn(teachers.with_effects(cleaned), shapes)
+        discount[informative] = shared.discount(effects)
         return cls(moderated, genes.with_effects(genes.fit.whitened * discount), typical, prior, learned)
 
     def posterior_mean(self, shapes: Shapes) -> Floats:
