@@ -54,6 +54,7 @@ def _small_parts():
     """Make these few cells take many parts, batches and tasks."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(_sums, "_BATCH_VALUES", 400)
+        patch.setattr(_sums, "_RUN_VALUES", 2_000)
         patch.setattr(_streaming, "_PART_VALUES", 2_000)
         patch.setattr(_streaming, "_SPARSE_CELLS_PER_TASK", 100)
         yield
@@ -90,6 +91,21 @@ def test_every_storage_and_its_views_agree(cells, tmp_path, form, storage):
         np.testing.assert_array_equal(bulk.X, expected_sums(cells[part]))
         assert bulk.var_names.tolist() == cells[part].var_names.tolist()
         assert list(bulk.obs) == ["donor", "time", "type", "condition", "age", "n_cells"]
+
+
+@pytest.mark.parametrize("dtype", ["bool", "uint16", "float32"])
+@pytest.mark.parametrize("index_dtype", ["int32", "int64"])
+@pytest.mark.parametrize("run_values", [1, 3_000], ids=["gathered", "in place"])
+def test_both_ways_through_sparse_rows_agree(monkeypatch, dtype, index_dtype, run_values):
+    monkeypatch.setattr(_sums, "_RUN_VALUES", run_values)
+    rng = np.random.default_rng(0)
+    values = (rng.poisson(1, (900, 20)) * (rng.random((900, 1)) < 0.8)).astype(dtype)
+    group = np.repeat([4, -1, -1, 0], 225)
+    group[500:] += rng.integers(3, size=400)
+    counts = sparse.csr_matrix(values)
+    counts.indices, counts.indptr = counts.indices.astype(index_dtype), counts.indptr.astype(index_dtype)
+    _sums.add_sums(total := np.zeros((6, 20)), counts, group)
+    np.testing.assert_array_equal(total, (group == np.arange(6)[:, None]) @ values.astype(float))
 
 
 def test_the_design_is_kept_with_its_types(cells, tmp_path):

@@ -80,10 +80,10 @@ def pseudobulk(
     keys = list({column.name: column for column in sample_columns + type_columns}.values())
 
     group = _number_groups(keys)
-    labelled = np.flatnonzero(group >= 0)
-    n_cells = np.bincount(group[labelled])
-    example = np.empty(len(n_cells), dtype=int)
-    example[group[labelled]] = labelled
+    n_cells = np.bincount(group + 1)[1:]
+    example = np.empty(len(n_cells) + 1, dtype=int)
+    example[group] = np.arange(len(group))
+    example = example[:-1]
     kept = n_cells >= min_cells
     _require_usable_groups(keys, n_cells, kept, min_cells, adata.n_vars)
     group = np.append(np.where(kept, kept.cumsum() - 1, -1), -1)[group]
@@ -99,7 +99,7 @@ def pseudobulk(
         **({} if layer is None else {"layer": layer}),
         "min_cells": min_cells,
         "dropped_groups": pd.DataFrame({"n_cells": n_cells[~kept]}, index=names[~kept]),
-        "n_unlabelled_cells": len(group) - len(labelled),
+        "n_unlabelled_cells": len(group) - int(n_cells.sum()),
         "varying_columns": [str(name) for name in cells.columns[~constant]],
         "version": __version__,
     }
@@ -121,13 +121,15 @@ def _codes(column: pd.Series) -> Ints:
 def _number_groups(keys: list[pd.Series]) -> Ints:
     """Number the combinations of labels that occur, in sorted order, with -1 where a label is missing."""
     group = np.zeros(len(keys[0]), dtype=np.int64)
-    missing = np.zeros(len(group), dtype=bool)
     for codes in map(_codes, keys):
-        missing |= codes < 0
+        missing = (group < 0) | (codes < 0)
+        group *= int(codes.max(initial=0)) + 1
+        group += codes
+        group[missing] = -1
         # Renumbered after each key, so that the product of the numbers of labels cannot overflow.
-        combined = (group * (int(codes.max(initial=0)) + 1) + codes)[~missing]
-        group[~missing] = pd.factorize(combined, sort=True)[0]
-    group[missing] = -1
+        numbers, combinations = pd.factorize(group)
+        rank = np.argsort(np.argsort(combinations)) - missing.any()
+        group = rank[numbers]
     return group
 
 
@@ -189,8 +191,8 @@ def _group_names(keys: list[pd.Series], example: Ints) -> pd.Index:
 def _constant_columns(cells: pd.DataFrame, group: Ints, example: Ints) -> np.ndarray:
     """Mark the columns in which every cell agrees with its group's example."""
     members = np.flatnonzero(group >= 0)
-    examples = example[group[members]]
-    probe = np.concatenate([members[:100], examples[:100]])
+    probe = np.concatenate([members[:100], example[group[members[:100]]]])
+    left_out = group < 0
 
     def is_constant(column: pd.Series) -> bool:
         try:
@@ -201,7 +203,7 @@ def _constant_columns(cells: pd.DataFrame, group: Ints, example: Ints) -> np.nda
             codes = _codes(column)
         except TypeError:  # lists and the like can be neither compared nor stored
             return False
-        return np.array_equal(codes[members], codes[examples])
+        return bool(((codes == codes[example].take(group)) | left_out).all())
 
     return np.array([is_constant(column) for _, column in cells.items()])
 

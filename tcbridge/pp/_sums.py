@@ -17,11 +17,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse._sparsetools import coo_todense  # `toarray`'s loop, which alone can add to a table
 
 from ..stats.typing import Floats, Ints
 
 N_THREADS = min(8, os.cpu_count() or 1)  # memory, not arithmetic, limits more
 _BATCH_VALUES = 400_000  # about what stays in a core's cache
+_RUN_VALUES = 12_000_000
 _PROBE_VALUES = 2_000
 
 Piece = tuple[Any, Floats]
@@ -39,7 +41,7 @@ def add_sums(total: Floats, counts: Any, group: Ints, *, threads: int = N_THREAD
     elif counts.format == "csc":
         batches = _column_batches(counts, group, len(total))
     else:
-        batches = _row_batches(_csr_sums, counts.tocsr(), group, counts.nnz / max(1, len(group)))
+        batches = _csr_batches(counts.tocsr(), group)
     lock = Lock()
 
     def add(batch: Callable[[], Piece]) -> None:
@@ -58,6 +60,35 @@ def spans(ends: np.ndarray, size: int) -> list[slice]:
     """Cut consecutive items into runs of about `size`, given their cumulative sizes from 0."""
     cuts = np.searchsorted(ends, np.arange(size, ends[-1], size))
     return [slice(int(start), int(stop)) for start, stop in pairwise(np.unique([0, *cuts, len(ends) - 1]))]
+
+
+def _csr_batches(counts: Any, group: Ints) -> Iterator[Callable[[], Piece]]:
+    """Read runs of cells where they lie or, if a run meets too many groups, gather the cells of each."""
+    runs = spans(counts.indptr, _RUN_VALUES)
+    present = [np.flatnonzero(np.bincount(group[run] + 1)[1:]) for run in runs]
+    if 3 * sum(map(len, present)) * counts.shape[1] > counts.nnz:
+        return _row_batches(_csr_sums, counts, group, counts.nnz / max(1, len(group)))
+
+    def batch(run: slice, groups: Ints) -> Piece:
+        row = np.full(groups[-1] + 2, len(groups), dtype=counts.indices.dtype)  # the last takes group -1
+        row[groups] = np.arange(len(groups))
+        scatter = partial(_scattered, counts, counts.indptr[run.start : run.stop + 1], row[group[run]])
+        return groups, _exactly(partial(scatter, len(groups)), counts.dtype)
+
+    return (partial(batch, run, groups) for run, groups in zip(runs, present, strict=True) if len(groups))
+
+
+def _scattered(counts: Any, indptr: Ints, row: Ints, n_rows: int, dtype: type) -> Floats:
+    """Add consecutive cells to their rows of a new table. Row `n_rows` is discarded."""
+    sums: Floats = np.zeros((n_rows + 1, counts.shape[1]), dtype=dtype)
+    lengths = np.diff(indptr)
+    for cells in spans(indptr - indptr[0], _BATCH_VALUES):
+        stored = slice(indptr[cells.start], indptr[cells.stop])
+        values, rows = counts.data[stored], row[cells].repeat(lengths[cells])
+        _require_counts(values)
+        values = values.astype(dtype, copy=False)
+        coo_todense(*sums.shape, len(values), rows, counts.indices[stored], values, sums.ravel(), 0)
+    return sums[:-1]
 
 
 def _row_batches(
@@ -104,13 +135,19 @@ def _column_batches(counts: Any, group: Ints, n_groups: int) -> Iterator[Callabl
 
 def _densified(merged: Any) -> Floats:
     """Add up the entries that share a position, exactly."""
-    if merged.dtype == np.float32:
-        # The usual type of counts. Sums only grow, so if none reaches 2**24, none was rounded on the way.
-        sums = merged.toarray()
-        if sums.max(initial=0) < 2**24:
-            return sums
-    merged.data = merged.data.astype(float, copy=False)
-    return merged.toarray()
+
+    def add_up(dtype: type) -> Floats:
+        merged.data = merged.data.astype(dtype, copy=False)
+        return merged.toarray()
+
+    return _exactly(add_up, merged.dtype)
+
+
+def _exactly(add_up: Callable[[type], Floats], stored_as: np.dtype) -> Floats:
+    # Float32 is the usual type of counts. Sums only grow, so if none reaches 2**24, none was rounded.
+    if stored_as == np.float32 and (sums := add_up(np.float32)).max(initial=0) < 2**24:
+        return sums
+    return add_up(np.float64)
 
 
 def _require_counts(values: np.ndarray) -> None:
