@@ -49,7 +49,7 @@ PYTHON_PEERS = {
     "pylimma_missing": ("missing", "pylimma", 20_000),
     "pylimma_subjects": ("subjects", "pylimma with `duplicate_correlation`", 2_000),
     "pylimma_counts": ("counts", "pylimma with voom, without TMM", 20_000),
-    "pydeseq2": ("counts", "PyDESeq2", 5_000),
+    "pydeseq2": ("counts", "PyDESeq2", 2_000),
 }
 
 
