@@ -163,7 +163,8 @@ def _sum_counts(adata: ad.AnnData, layer: str | None, group: Ints, n_groups: int
     genes: Any = slice(None)
     if adata.isbacked and adata.is_view and layer is None:
         # Such a view's X would be loaded whole, and anndata has no public way to ask what it selects.
-        adata, cells, genes = adata._adata_ref, adata._oidx, adata._vidx
+        view: Any = adata
+        adata, cells, genes = view._adata_ref, view._oidx, view._vidx
         group, selected = np.full(adata.n_obs, -1), group
         group[cells] = selected
         if np.count_nonzero(group >= 0) != np.count_nonzero(selected >= 0):
