@@ -1,6 +1,7 @@
 """The embedded R: threads, state, warnings and what is missing."""
 
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -61,7 +62,10 @@ def test_warnings_point_at_the_caller_and_errors_leave_r_usable(in_r):
 
 
 @pytest.mark.r
-def test_ctrl_c_stops_r_and_leaves_it_usable(in_r):
+def test_ctrl_c_stops_r_and_leaves_it_usable(in_r, request):
+    # A background job inherits an ignored SIGINT, so the test sets a terminal's handler.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     with pytest.raises(KeyboardInterrupt):
         in_r("tools::pskill(Sys.getpid(), tools::SIGINT); for (i in 1:1e7) sqrt(i); stop('went on')")
     assert in_r("1 + 1") == 2
