@@ -20,7 +20,6 @@ class MethodInfo:
     title: str
     citation: str
     r_function: str | None = None
-    has_pvalue: bool = True
 
     @property
     def function(self) -> Callable[..., Any]:
@@ -37,13 +36,7 @@ METHODS = {
             "pca_de", "the Mahalanobis distance of PCA scores", "Jonnalagadda and Srinivasan 2008", "pca_de"
         ),
         MethodInfo("moderated_f", "the moderated F test", "Smyth 2004", "limma"),
-        MethodInfo(
-            "mb",
-            "the multivariate empirical Bayes statistic",
-            "Tai and Speed 2006",
-            "timecourse",
-            has_pvalue=False,
-        ),
+        MethodInfo("mb", "the multivariate empirical Bayes statistic", "Tai and Speed 2006", "timecourse"),
         MethodInfo("edge", "the spline test of EDGE", "Storey et al. 2005"),
     )
 }

@@ -33,9 +33,6 @@ class Model:
     def matrix(self) -> Floats:
         return np.hstack([self.nuisance, self.effects])
 
-    def without_effects(self) -> Model:
-        return Model(self.nuisance, self.effects[:, :0])
-
 
 @dataclass(frozen=True)
 class Blocks:
